@@ -1,0 +1,2 @@
+//! The `gfxbin` command.
+fn main() {}
