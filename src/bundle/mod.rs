@@ -1,0 +1,19 @@
+//! Clang offload bundles: the [`plain`] layout, and the [`compressed`] wrapper around it.
+//!
+//! ```
+//! use gfxbin::{bundle::plain, target::EntryId};
+//!
+//! let id = EntryId::new("hipv4-amdgcn-amd-amdhsa--gfx942");
+//! let bytes = plain::layout(&[(&id, b"code")], 4096)?.to_vec();
+//! let table = plain::Table::parse(&bytes)?;
+//! assert_eq!((&table.entries[0].id, table.entries[0].offset), (&id, 4096));
+//! # Ok::<(), gfxbin::Error>(())
+//! ```
+
+pub mod compressed;
+mod deflate;
+mod inflate;
+mod pieces;
+pub mod plain;
+
+pub use pieces::Pieces;

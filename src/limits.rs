@@ -1,0 +1,35 @@
+//! How much untrusted input may ask for. Each limit is far above anything that a real toolchain writes.
+
+use crate::{Cause, Result};
+
+/// One limit: the quantity, and the most that is accepted.
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    /// The quantity, as an error names it.
+    pub what: &'static str,
+    /// The most that is accepted.
+    pub most: u64,
+}
+
+impl Limit {
+    /// Passes `found` through, or fails with [`Cause::Limit`].
+    pub fn check(self, found: u64) -> Result<u64> {
+        if found > self.most {
+            return Err(Cause::Limit { what: self.what, found, limit: self.most }.into());
+        }
+        Ok(found)
+    }
+}
+
+/// Entries in one bundle. Real ones have a few dozen.
+pub const ENTRIES: Limit = Limit { what: "the entry count", most: 16_384 };
+/// Bytes in one entry ID.
+pub const ID_LENGTH: Limit = Limit { what: "the length of an entry ID", most: 1024 };
+/// How many times over the entries of a bundle may cover its bytes, by sharing payloads.
+pub const PAYLOAD_SHARING: Limit = Limit { what: "the number of times that entries share the same bytes", most: 32 };
+/// Bytes that the compressed bundles of one file, or one stream, may inflate to.
+pub const INFLATED_SIZE: Limit = Limit { what: "the inflated size in bytes", most: 16 << 30 };
+/// Levels of MessagePack. Kernel metadata has five.
+pub const MESSAGEPACK_DEPTH: Limit = Limit { what: "the depth of MessagePack nesting", most: 64 };
+/// Bytes in a demangled name. A longer one is shown mangled.
+pub const DEMANGLED_LENGTH: Limit = Limit { what: "the length of a demangled name", most: 1 << 18 };

@@ -1,0 +1,10 @@
+//! The vocabulary: processors, target IDs, entry IDs, and which code fits which GPU.
+
+mod entry_id;
+mod processor;
+mod table;
+mod target_id;
+
+pub use entry_id::EntryId;
+pub use processor::{Generation, Processor, Resources};
+pub use target_id::TargetId;

@@ -1,0 +1,121 @@
+//! What is known about one processor.
+
+use super::table::PROCESSORS;
+
+/// A group of processors that encode their kernel descriptors alike, oldest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Generation {
+    /// gfx60x.
+    Gfx6,
+    /// gfx70x.
+    Gfx7,
+    /// gfx8xx.
+    Gfx8,
+    /// gfx900 to gfx90c, except gfx90a.
+    Gfx9,
+    /// gfx90a, where VGPRs and AGPRs share one file.
+    Gfx90a,
+    /// gfx94x and gfx950: as gfx90a, with architected flat scratch.
+    Gfx94x,
+    /// gfx10xx.
+    Gfx10,
+    /// gfx11xx.
+    Gfx11,
+    /// gfx120x.
+    Gfx12,
+    /// gfx125x.
+    Gfx125x,
+}
+
+impl Generation {
+    /// Whether VGPRs and AGPRs share one register file.
+    pub fn has_unified_registers(self) -> bool {
+        matches!(self, Self::Gfx90a | Self::Gfx94x)
+    }
+
+    /// Whether two compute units can work as one work-group processor.
+    pub fn has_wgp_mode(self) -> bool {
+        (Self::Gfx10..=Self::Gfx12).contains(&self)
+    }
+
+    /// Whether waves of this many work-items exist.
+    pub fn has_wave_size(self, size: u64) -> bool {
+        (size == 32 && self >= Self::Gfx10) || (size == 64 && self != Self::Gfx125x)
+    }
+
+    /// Whether the hardware sets up scratch addressing, so that kernels must not ask for it in user SGPRs.
+    pub fn has_architected_scratch(self) -> bool {
+        self == Self::Gfx94x || self >= Self::Gfx11
+    }
+
+    /// Whether arguments can be preloaded into SGPRs.
+    pub fn has_kernarg_preload(self) -> bool {
+        self.has_unified_registers() || self == Self::Gfx125x
+    }
+}
+
+/// The registers and memory of one SIMD, in the compiler's model.
+///
+/// VGPR figures are for wave64. Wave32 doubles the file and the granule.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Resources {
+    /// The most waves that one SIMD holds.
+    pub waves: u64,
+    /// The size of the VGPR file.
+    pub vgpr_file: u64,
+    /// VGPRs are allocated in multiples of this.
+    pub vgpr_granule: u64,
+    /// The most VGPRs that one wave can have, at either wave size.
+    pub vgprs_per_wave: u64,
+    /// The most LDS bytes that one work-group can have.
+    pub lds_per_group: u64,
+}
+
+/// One row of the processor table.
+///
+/// ```
+/// let processor = gfxbin::target::Processor::named("gfx1031").unwrap();
+/// assert_eq!(processor.generic, Some("gfx10-3-generic"));
+/// ```
+#[derive(Debug, PartialEq, Eq)]
+pub struct Processor {
+    /// The name that `--offload-arch` takes.
+    pub name: &'static str,
+    /// The low byte of the ELF flags.
+    #[doc(alias = "EF_AMDGPU_MACH")]
+    pub machine: u8,
+    /// Older names.
+    pub aliases: &'static [&'static str],
+    /// The features that a target ID may set.
+    pub features: &'static [&'static str],
+    /// The generic target whose code this processor runs.
+    pub generic: Option<&'static str>,
+    /// `None` where the descriptor's encoding is unconfirmed.
+    pub generation: Option<Generation>,
+    /// `None` where the limits are unconfirmed.
+    pub resources: Option<Resources>,
+    /// Examples of products.
+    pub products: &'static [&'static str],
+}
+
+impl Processor {
+    /// Every known processor, generic targets included.
+    pub fn all() -> &'static [Self] {
+        PROCESSORS
+    }
+
+    /// Looks up a name or an alias, in lower case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PROCESSORS.iter().find(|processor| processor.name == name || processor.aliases.contains(&name))
+    }
+
+    /// Looks up the low byte of the ELF flags.
+    pub fn with_machine(machine: u8) -> Option<&'static Self> {
+        PROCESSORS.iter().find(|processor| processor.machine == machine)
+    }
+
+    /// Whether a target ID may set `feature` (`xnack`, `sramecc`).
+    pub fn has_feature(&self, feature: &str) -> bool {
+        self.features.contains(&feature)
+    }
+}

@@ -1,0 +1,210 @@
+//! The processor table. A new GPU is one row.
+
+use super::{Generation, Generation::*, Processor, Resources};
+
+const KIB: u64 = 1024;
+const GCN: Resources =
+    Resources { waves: 10, vgpr_file: 256, vgpr_granule: 4, vgprs_per_wave: 256, lds_per_group: 64 * KIB };
+const GFX6: Resources = Resources { lds_per_group: 32 * KIB, ..GCN };
+const CDNA: Resources = Resources { waves: 8, vgpr_file: 512, vgpr_granule: 8, vgprs_per_wave: 512, ..GCN };
+const CDNA4: Resources = Resources { lds_per_group: 160 * KIB, ..CDNA };
+const RDNA1: Resources = Resources { waves: 20, vgpr_file: 512, ..GCN };
+const RDNA: Resources = Resources { waves: 16, vgpr_granule: 8, ..RDNA1 };
+const RDNA_WIDE: Resources = Resources { vgpr_file: 768, vgpr_granule: 12, ..RDNA };
+const GFX125X: Resources = Resources { vgprs_per_wave: 1024, lds_per_group: 320 * KIB, ..RDNA };
+
+const XNACK: &[&str] = &["xnack"];
+const BOTH: &[&str] = &["sramecc", "xnack"];
+
+/// A processor of which only the name and the ELF value are confirmed.
+const fn announced(machine: u8, name: &'static str) -> Processor {
+    Processor {
+        name,
+        machine,
+        aliases: &[],
+        features: &[],
+        generic: None,
+        generation: None,
+        resources: None,
+        products: &[],
+    }
+}
+
+const fn gpu(machine: u8, name: &'static str, generation: Generation, resources: Resources) -> Processor {
+    Processor { generation: Some(generation), resources: Some(resources), ..announced(machine, name) }
+}
+
+impl Processor {
+    const fn alias(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    const fn with(self, features: &'static [&'static str]) -> Self {
+        Self { features, ..self }
+    }
+
+    const fn under(self, generic: &'static str) -> Self {
+        Self { generic: Some(generic), ..self }
+    }
+
+    const fn sold_as(self, products: &'static [&'static str]) -> Self {
+        Self { products, ..self }
+    }
+}
+
+pub(super) static PROCESSORS: &[Processor] = &[
+    gpu(0x20, "gfx600", Gfx6, GFX6).alias(&["tahiti"]).sold_as(&["Radeon HD 7970"]),
+    gpu(0x21, "gfx601", Gfx6, GFX6).alias(&["pitcairn", "verde"]).sold_as(&["Radeon HD 7870", "Radeon HD 7770"]),
+    gpu(0x3a, "gfx602", Gfx6, GFX6).alias(&["hainan", "oland"]),
+    gpu(0x22, "gfx700", Gfx7, GCN).alias(&["kaveri"]).sold_as(&["A6-7000", "A10-7300"]),
+    gpu(0x23, "gfx701", Gfx7, GCN).alias(&["hawaii"]).sold_as(&["FirePro W8100", "FirePro W9100", "FirePro S9150"]),
+    gpu(0x24, "gfx702", Gfx7, GCN).sold_as(&["Radeon R9 290", "Radeon R9 290X", "Radeon R9 390", "Radeon R9 390X"]),
+    gpu(0x25, "gfx703", Gfx7, GCN).alias(&["kabini", "mullins"]).sold_as(&["E1-2100", "A4-5000"]),
+    gpu(0x26, "gfx704", Gfx7, GCN).alias(&["bonaire"]).sold_as(&["Radeon HD 7790", "Radeon R7 260"]),
+    gpu(0x3b, "gfx705", Gfx7, GCN),
+    gpu(0x28, "gfx801", Gfx8, GCN).alias(&["carrizo"]).with(XNACK).sold_as(&["A10-8700P", "FX-8800P"]),
+    gpu(0x29, "gfx802", Gfx8, GCN).alias(&["iceland", "tonga"]).sold_as(&["Radeon R9 285", "Radeon R9 380"]),
+    gpu(0x2a, "gfx803", Gfx8, GCN).alias(&["fiji", "polaris10", "polaris11"]).sold_as(&[
+        "Instinct MI6",
+        "Instinct MI8",
+        "Radeon R9 Fury",
+        "Radeon R9 Nano",
+        "Radeon RX 460",
+        "Radeon RX 470",
+        "Radeon RX 480",
+        "Radeon RX 570",
+        "Radeon RX 580",
+    ]),
+    gpu(0x3c, "gfx805", Gfx8, GCN).alias(&["tongapro"]).sold_as(&["FirePro S7150", "FirePro W7100"]),
+    gpu(0x2b, "gfx810", Gfx8, GCN).alias(&["stoney"]).with(XNACK),
+    gpu(0x2c, "gfx900", Gfx9, GCN).with(XNACK).under("gfx9-generic").sold_as(&[
+        "Instinct MI25",
+        "Radeon RX Vega 56",
+        "Radeon RX Vega 64",
+    ]),
+    gpu(0x2d, "gfx902", Gfx9, GCN).with(XNACK).under("gfx9-generic").sold_as(&["Ryzen 3 2200G", "Ryzen 5 2400G"]),
+    gpu(0x2e, "gfx904", Gfx9, GCN).with(XNACK).under("gfx9-generic"),
+    gpu(0x2f, "gfx906", Gfx9, GCN).with(BOTH).under("gfx9-generic").sold_as(&[
+        "Instinct MI50",
+        "Instinct MI60",
+        "Radeon VII",
+        "Radeon Pro VII",
+    ]),
+    gpu(0x30, "gfx908", Gfx9, GCN).with(BOTH).sold_as(&["Instinct MI100"]),
+    gpu(0x31, "gfx909", Gfx9, GCN).with(XNACK).under("gfx9-generic"),
+    gpu(0x3f, "gfx90a", Gfx90a, CDNA).with(BOTH).sold_as(&["Instinct MI210", "Instinct MI250", "Instinct MI250X"]),
+    gpu(0x32, "gfx90c", Gfx9, GCN).with(XNACK).under("gfx9-generic").sold_as(&[
+        "Ryzen 3 4300G",
+        "Ryzen 5 4600G",
+        "Ryzen 7 4700G",
+    ]),
+    gpu(0x40, "gfx940", Gfx94x, CDNA).with(BOTH),
+    gpu(0x4b, "gfx941", Gfx94x, CDNA).with(BOTH),
+    gpu(0x4c, "gfx942", Gfx94x, CDNA).with(BOTH).under("gfx9-4-generic").sold_as(&[
+        "Instinct MI300A",
+        "Instinct MI300X",
+        "Instinct MI325X",
+    ]),
+    gpu(0x4f, "gfx950", Gfx94x, CDNA4)
+        .with(BOTH)
+        .under("gfx9-4-generic")
+        .sold_as(&["Instinct MI350X", "Instinct MI355X"]),
+    gpu(0x33, "gfx1010", Gfx10, RDNA1).with(XNACK).under("gfx10-1-generic").sold_as(&[
+        "Radeon RX 5600M",
+        "Radeon RX 5700",
+        "Radeon RX 5700 XT",
+    ]),
+    gpu(0x34, "gfx1011", Gfx10, RDNA1)
+        .with(XNACK)
+        .under("gfx10-1-generic")
+        .sold_as(&["Radeon Pro V520", "Radeon Pro 5600M"]),
+    gpu(0x35, "gfx1012", Gfx10, RDNA1).with(XNACK).under("gfx10-1-generic").sold_as(&[
+        "Radeon RX 5500",
+        "Radeon RX 5500 XT",
+        "Radeon Pro W5500",
+    ]),
+    gpu(0x42, "gfx1013", Gfx10, RDNA1).with(XNACK).under("gfx10-1-generic").sold_as(&["BC-250"]),
+    gpu(0x36, "gfx1030", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&[
+        "Radeon RX 6800",
+        "Radeon RX 6800 XT",
+        "Radeon RX 6900 XT",
+        "Radeon RX 6950 XT",
+        "Radeon PRO W6800",
+        "Radeon PRO V620",
+    ]),
+    gpu(0x37, "gfx1031", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&[
+        "Radeon RX 6700",
+        "Radeon RX 6700 XT",
+        "Radeon RX 6750 XT",
+    ]),
+    gpu(0x38, "gfx1032", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&[
+        "Radeon RX 6600",
+        "Radeon RX 6600 XT",
+        "Radeon RX 6650 XT",
+        "Radeon PRO W6600",
+    ]),
+    gpu(0x39, "gfx1033", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&["Steam Deck"]),
+    gpu(0x3e, "gfx1034", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&["Radeon RX 6400", "Radeon RX 6500 XT"]),
+    gpu(0x3d, "gfx1035", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&["Radeon 680M"]),
+    gpu(0x45, "gfx1036", Gfx10, RDNA).under("gfx10-3-generic").sold_as(&["Ryzen 7000 (Raphael)"]),
+    gpu(0x41, "gfx1100", Gfx11, RDNA_WIDE).under("gfx11-generic").sold_as(&[
+        "Radeon RX 7900 XTX",
+        "Radeon RX 7900 XT",
+        "Radeon RX 7900 GRE",
+        "Radeon PRO W7800",
+        "Radeon PRO W7900",
+    ]),
+    gpu(0x46, "gfx1101", Gfx11, RDNA_WIDE).under("gfx11-generic").sold_as(&[
+        "Radeon RX 7700",
+        "Radeon RX 7700 XT",
+        "Radeon RX 7800 XT",
+        "Radeon PRO W7700",
+        "Radeon PRO V710",
+    ]),
+    gpu(0x47, "gfx1102", Gfx11, RDNA).under("gfx11-generic").sold_as(&[
+        "Radeon RX 7600",
+        "Radeon RX 7600 XT",
+        "Radeon RX 7700S",
+    ]),
+    gpu(0x44, "gfx1103", Gfx11, RDNA).under("gfx11-generic").sold_as(&["Radeon 780M"]),
+    gpu(0x43, "gfx1150", Gfx11, RDNA).under("gfx11-generic").sold_as(&["Radeon 890M (Strix Point)"]),
+    gpu(0x4a, "gfx1151", Gfx11, RDNA_WIDE).under("gfx11-generic").sold_as(&["Radeon 8060S (Strix Halo)"]),
+    gpu(0x55, "gfx1152", Gfx11, RDNA).under("gfx11-generic").sold_as(&["Radeon 860M"]),
+    gpu(0x58, "gfx1153", Gfx11, RDNA).under("gfx11-generic"),
+    announced(0x57, "gfx1154").under("gfx11-generic"),
+    announced(0x5d, "gfx1170").under("gfx11-7-generic"),
+    announced(0x5e, "gfx1171").under("gfx11-7-generic"),
+    announced(0x5c, "gfx1172").under("gfx11-7-generic"),
+    gpu(0x48, "gfx1200", Gfx12, RDNA_WIDE).under("gfx12-generic").sold_as(&["Radeon RX 9060", "Radeon RX 9060 XT"]),
+    gpu(0x4e, "gfx1201", Gfx12, RDNA_WIDE).under("gfx12-generic").sold_as(&[
+        "Radeon RX 9070",
+        "Radeon RX 9070 XT",
+        "Radeon RX 9070 GRE",
+    ]),
+    gpu(0x49, "gfx1250", Gfx125x, GFX125X).with(BOTH).under("gfx12-5-generic"),
+    gpu(0x5a, "gfx1251", Gfx125x, GFX125X).with(BOTH).under("gfx12-5-generic"),
+    announced(0x50, "gfx1310").under("gfx13-generic"),
+    gpu(0x51, "gfx9-generic", Gfx9, GCN).with(XNACK),
+    gpu(0x5f, "gfx9-4-generic", Gfx94x, CDNA).with(BOTH),
+    gpu(0x52, "gfx10-1-generic", Gfx10, RDNA1).with(XNACK),
+    gpu(0x53, "gfx10-3-generic", Gfx10, RDNA),
+    gpu(0x54, "gfx11-generic", Gfx11, RDNA),
+    announced(0x62, "gfx11-7-generic"),
+    gpu(0x59, "gfx12-generic", Gfx12, RDNA_WIDE),
+    announced(0x5b, "gfx12-5-generic").with(BOTH),
+    announced(0x63, "gfx13-generic"),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_unique_and_name_real_generics() {
+        for processor in PROCESSORS {
+            assert_eq!(Processor::named(processor.name), Some(processor));
+            assert_eq!(Processor::with_machine(processor.machine), Some(processor));
+            assert!(processor.generic.is_none_or(|generic| Processor::named(generic).is_some()));
+        }
+    }
+}
