@@ -4,6 +4,7 @@ mod bytes;
 pub mod code_object;
 pub mod demangle;
 mod error;
+pub mod launch;
 pub mod limits;
 mod msgpack;
 pub mod target;

@@ -1,0 +1,79 @@
+//! The bytes that the interpreted code has written.
+
+use std::ops::Range;
+
+use super::value::Value;
+
+/// More cells than any constructor or stub writes; it keeps an insertion cheap.
+const MAX_CELLS: usize = 8192;
+
+/// What is left of one store.
+#[derive(Clone, Copy, Debug)]
+pub struct Cell {
+    pub address: u64,
+    pub width: u8,
+    pub value: Value,
+    /// Whether the code has read any of it back.
+    pub read: bool,
+}
+
+impl Cell {
+    pub fn end(&self) -> u64 {
+        self.address + u64::from(self.width)
+    }
+
+    fn cut(self, to: Range<u64>) -> Option<Self> {
+        let width = u8::try_from(to.end.checked_sub(to.start)?).ok().filter(|width| *width > 0)?;
+        Some(Self { address: to.start, width, value: self.value.part(to.start - self.address, width), ..self })
+    }
+}
+
+/// Cells that do not overlap, sorted by address.
+#[derive(Default)]
+pub struct Memory(Vec<Cell>);
+
+impl Memory {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    fn overlapping(&self, start: u64, end: u64) -> Range<usize> {
+        let first = self.0.partition_point(|cell| cell.end() <= start);
+        first..first + self.0.iter().skip(first).take_while(|cell| cell.address < end).count()
+    }
+
+    /// The cells that end after `address`.
+    pub fn from(&self, address: u64) -> &[Cell] {
+        self.0.get(self.0.partition_point(|cell| cell.end() <= address)..).unwrap_or_default()
+    }
+
+    pub fn store(&mut self, address: u64, width: u8, value: Value) -> Option<()> {
+        let end = address.checked_add(width.into())?;
+        let cell = Cell { address, width, value: value.part(0, width), read: false };
+        let replaced = self.overlapping(address, end);
+        match self.0.get_mut(replaced.clone())? {
+            [] => self.0.insert(replaced.start, cell),
+            [old] if (old.address, old.width) == (address, width) => *old = cell,
+            old => {
+                let before = old.first().and_then(|first| first.cut(first.address..address));
+                let after = old.last().and_then(|last| last.cut(end..last.end()));
+                self.0.splice(replaced, [before, Some(cell), after].into_iter().flatten());
+            }
+        }
+        (self.0.len() <= MAX_CELLS).then_some(())
+    }
+
+    /// The value of bytes of which at least one has been written.
+    pub fn load(&mut self, address: u64, width: u8) -> Option<Value> {
+        let end = address.checked_add(width.into())?;
+        let touched = self.overlapping(address, end);
+        let cells = self.0.get_mut(touched)?;
+        cells.iter_mut().for_each(|cell| cell.read = true);
+        let first = cells.first()?;
+        Some(if first.address <= address && end <= first.end() {
+            first.value.part(address - first.address, width)
+        } else {
+            cells.iter().fold(Value::Unknown, |mixed, cell| mixed.mix(cell.value))
+        })
+    }
+}

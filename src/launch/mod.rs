@@ -1,0 +1,138 @@
+//! What a host file tells the HIP runtime: its [`wrappers`], the kernels and variables that it
+//! registers against each, and the arguments that each kernel's launch stub passes.
+//!
+//! All of it is read from stripped, optimized code, and none of it is executed. Wherever the code cannot
+//! be followed the answer is "unknown": a false alarm costs more than a missed one.
+//!
+//! ```no_run
+//! let bytes = std::fs::read("testdata/launch/clean.so")?;
+//! let host = gfxbin::launch::HostCode::parse(&bytes)?.expect("a HIP library");
+//! let kernels = host.registrations().iter().flatten().flat_map(|registered| &registered.kernels);
+//! for (kernel, signature) in kernels.zip(host.signatures(&Default::default()).concat()) {
+//!     println!("{} is passed {:?}", kernel.name, signature.arguments);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod debug;
+mod image;
+mod machine;
+mod mangled;
+mod registration;
+mod signature;
+mod site;
+mod stub;
+mod wrapper;
+
+use std::collections::HashMap;
+
+use image::Image;
+use machine::{Abi, Machine};
+use rayon::prelude::*;
+pub use registration::{RegisteredKernel, RegisteredVariable, Registrations};
+pub use signature::{Evidence, HostArgument, Signature, SizeRange};
+pub use wrapper::{Pointee, Wrapper, WrapperKind, wrappers};
+
+use crate::Result;
+
+/// The steps that the stubs of one file share, and the least and most that one gets. A stub takes
+/// about 30, and 5 more for each argument.
+const STUB_STEPS: u64 = 64_000_000;
+const LEAST_STUB_STEPS: u64 = 1_000;
+const MOST_STUB_STEPS: u64 = 20_000;
+
+/// The host side of one ELF, PE or COFF file.
+pub struct HostCode<'data> {
+    image: Image<'data>,
+    abi: Option<Abi>,
+    wrappers: Vec<Wrapper>,
+    registrations: Vec<Option<Registrations<'data>>>,
+    steps_per_stub: u64,
+}
+
+impl<'data> HostCode<'data> {
+    /// Reads the wrappers and follows the constructors. Gives `None` for a file without wrappers.
+    pub fn parse(data: &'data [u8]) -> Result<Option<Self>> {
+        let Some(mut image) = Image::parse(data)? else { return Ok(None) };
+        image.find_linked_in_runtime();
+        let wrappers = wrapper::read(&image)?;
+        let abi = Abi::of(&image);
+        let mut by_wrapper = abi.map(|abi| registration::read(&image, abi)).unwrap_or_default();
+        let registrations: Vec<_> = wrappers.iter().map(|wrapper| by_wrapper.remove(&wrapper.address)).collect();
+        let stubs: usize = registrations.iter().flatten().map(|it| it.kernels.len()).sum();
+        let steps_per_stub = (STUB_STEPS / (stubs as u64 + 1)).clamp(LEAST_STUB_STEPS, MOST_STUB_STEPS);
+        Ok(Some(Self { image, abi, wrappers, registrations, steps_per_stub }))
+    }
+
+    /// Whether this host's instructions can be decoded: x86-64 ELF, PE and COFF, and AArch64 ELF.
+    pub fn is_decodable(&self) -> bool {
+        self.abi.is_some()
+    }
+
+    /// The wrappers, in file order.
+    pub fn wrappers(&self) -> &[Wrapper] {
+        &self.wrappers
+    }
+
+    /// For each of the [`wrappers`](Self::wrappers), what is registered against it; `None` if no
+    /// constructor was seen to register it.
+    pub fn registrations(&self) -> &[Option<Registrations<'data>>] {
+        &self.registrations
+    }
+
+    /// The file offset that the section table gives an address. The loader goes by the program headers instead.
+    pub fn section_offset(&self, address: u64) -> Option<u64> {
+        self.image.section_offset(address)
+    }
+
+    /// The DWARF of the launch stubs in `data`: this file, or the one that its [`debug::debug_link`] names.
+    pub fn stub_declarations(&self, data: &[u8]) -> Result<StubDeclarations> {
+        let kernels = self.registrations.iter().flatten().flat_map(|it| &it.kernels);
+        let stubs = kernels.filter_map(|kernel| stub::address(&self.image, kernel.handle));
+        debug::functions(data, &stubs.collect()).map(StubDeclarations)
+    }
+
+    /// For each of the [`wrappers`](Self::wrappers), what the host passes to each kernel registered against it.
+    pub fn signatures(&self, declarations: &StubDeclarations) -> Vec<Vec<Signature>> {
+        let Some(abi) = self.abi else { return vec![Vec::new(); self.wrappers.len()] };
+        let read =
+            |it: &Option<Registrations>| it.as_ref().map_or_else(Vec::new, |it| self.read_stubs(abi, it, declarations));
+        let mut signatures: Vec<_> = self.registrations.par_iter().map(read).collect();
+
+        let handles = || self.registrations.iter().flatten().flat_map(|it| &it.kernels).map(|kernel| kernel.handle);
+        let unbounded: foldhash::HashMap<_, _> = handles()
+            .zip(signatures.iter().flatten())
+            .filter_map(|(handle, signature)| Some((handle, signature.count_if_unbounded()?)))
+            .collect();
+        if !unbounded.is_empty() {
+            let limits = site::limits(&self.image, abi, &unbounded);
+            for (handle, signature) in handles().zip(signatures.iter_mut().flatten()) {
+                limits.get(&handle).into_iter().for_each(|limits| signature.limit(limits));
+            }
+        }
+        for (registrations, signatures) in self.registrations.iter().zip(&mut signatures) {
+            if registrations.as_ref().is_some_and(|it| it.from_a_table) {
+                signatures.chunks_mut(1).for_each(signature::share_between_arguments);
+            } else {
+                signature::share_between_arguments(signatures);
+            }
+        }
+        signatures
+    }
+
+    fn read_stubs(&self, abi: Abi, registrations: &Registrations, declarations: &StubDeclarations) -> Vec<Signature> {
+        let read = |machine: &mut Machine, kernel: &RegisteredKernel| {
+            let stub = stub::address(&self.image, kernel.handle);
+            Signature::combine(
+                stub.and_then(|stub| stub::read(machine, abi, stub, kernel.handle, self.steps_per_stub)),
+                mangled::parameters(kernel.name, abi),
+                stub.and_then(|stub| declarations.0.get(&stub).cloned()),
+            )
+        };
+        registrations.kernels.par_iter().with_min_len(64).map_init(|| Machine::new(&self.image, abi), read).collect()
+    }
+}
+
+/// The DWARF of a file's launch stubs. The default is none.
+#[derive(Clone, Debug, Default)]
+pub struct StubDeclarations(HashMap<u64, debug::Function>);

@@ -1,0 +1,206 @@
+//! Runs a kernel's launch stub, and reads its arguments off the stack frame that it builds.
+//!
+//! A stub copies its arguments to its frame, fills an array with their addresses and calls
+//! `hipLaunchKernel`. Nothing marks the end of the array or of an argument, so both are bounded by
+//! what else is known to be in the frame.
+
+use super::image::{Image, Import};
+use super::machine::{Abi, CALLER_STACK, Cell, Event, Machine, Memory, Origin, Value};
+use super::signature::SizeRange;
+
+/// The steps that it takes to get from the launch to the end of a stub.
+const EPILOGUE_STEPS: u64 = 40;
+/// Every stack argument takes a multiple of this.
+const SLOT: u64 = 8;
+
+/// The address of the stub behind a kernel's handle.
+pub(super) fn address(image: &Image, handle: u64) -> Option<u64> {
+    // The handle is a variable that points at the stub; before clang 13 it was the stub itself.
+    [image.integer(handle, 8)?, handle].into_iter().find(|it| *it != 0 && image.code(*it).is_some())
+}
+
+/// How the code handed a kernel to the runtime.
+pub(super) enum Launch {
+    /// With an array of pointers. `objects` are the addresses of the array and of the launch configuration.
+    Array { handle: u64, array: u64, objects: Vec<u64> },
+    /// After a call to `hipSetupArgument` for each argument, as old compilers do.
+    Stated { handle: u64, sizes: Vec<SizeRange> },
+}
+
+/// Runs up to the call that launches a kernel.
+pub(super) fn run_to_launch(machine: &mut Machine, abi: Abi) -> Option<Launch> {
+    let mut objects = Vec::new();
+    let mut sizes = Vec::new();
+    loop {
+        let Event::Call(import) = machine.run() else { return None };
+        let mut result = Value::Unknown;
+        match import {
+            Import::PopCallConfiguration => objects.extend((0..4).filter_map(|it| machine.argument(it).on_stack())),
+            Import::CopyMemory => {
+                let [to, from, length] = [0, 1, 2].map(|index| machine.argument(index));
+                machine.copy(to, from, length)?;
+                result = to;
+            }
+            Import::SetupArgument => {
+                sizes.push(SizeRange::exactly(machine.argument(1).constant()?));
+                result = Value::Constant(0);
+            }
+            Import::LaunchByPointer => return Some(Launch::Stated { handle: machine.argument(0).constant()?, sizes }),
+            Import::LaunchKernel => {
+                // Each `dim3` takes two registers, except on Windows, where it goes by reference.
+                let array = machine.argument(if abi == Abi::Microsoft { 3 } else { 5 }).on_stack()?;
+                objects.push(array);
+                return Some(Launch::Array { handle: machine.argument(0).constant()?, array, objects });
+            }
+            _ => {}
+        }
+        machine.finish_call(result).then_some(())?;
+    }
+}
+
+/// The possible sizes of each argument that the stub of `kernel` passes, if it can be followed.
+pub(super) fn read(machine: &mut Machine, abi: Abi, stub: u64, kernel: u64, steps: u64) -> Option<Vec<SizeRange>> {
+    machine.enter(stub, steps);
+    match run_to_launch(machine, abi)? {
+        Launch::Stated { handle, sizes } if handle == kernel => Some(sizes),
+        Launch::Array { handle, array, mut objects } if handle == kernel => {
+            // The epilogue reads back the saved registers and the stack guard, which tells them from arguments.
+            machine.steps = EPILOGUE_STEPS;
+            if machine.finish_call(Value::Unknown) {
+                machine.run();
+            }
+            objects.push(machine.entry_stack());
+            Some(Frame::read(&machine.memory, abi, array, objects)?.sizes())
+        }
+        _ => None,
+    }
+}
+
+/// Where the array says an argument is.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// Copied to the stub's frame, at this address.
+    Copied(u64),
+    /// Left at this offset in the caller's stack arguments.
+    Left(u64),
+    /// Behind a pointer that the caller passed.
+    Referenced(Origin),
+}
+
+struct Frame<'a> {
+    memory: &'a Memory,
+    abi: Abi,
+    arguments: Vec<Place>,
+    /// The sorted addresses at which some object is known to start.
+    objects: Vec<u64>,
+}
+
+impl<'a> Frame<'a> {
+    /// Reads the array up to the first slot that is shown to be something else.
+    fn read(memory: &'a Memory, abi: Abi, array: u64, mut objects: Vec<u64>) -> Option<Self> {
+        let mut arguments = Vec::new();
+        let mut slot = array;
+        for cell in memory.from(array) {
+            let another_object = slot != array && objects.contains(&slot);
+            if cell.address >= slot + SLOT || another_object || cell.read || cell.value == Value::Preserved {
+                break;
+            }
+            let place = match cell.value {
+                _ if cell.address != slot || u64::from(cell.width) != SLOT => return None,
+                Value::Stack(address) => {
+                    objects.push(address);
+                    address.checked_sub(CALLER_STACK).map_or(Place::Copied(address), Place::Left)
+                }
+                Value::Passed(origin) => Place::Referenced(origin),
+                _ => return None,
+            };
+            // Unoptimized code keeps a second copy of each pointer that it was passed.
+            if arguments.contains(&place) {
+                break;
+            }
+            arguments.push(place);
+            slot = cell.end();
+        }
+        objects.sort_unstable();
+        Some(Self { memory, abi, arguments, objects })
+    }
+
+    fn sizes(&self) -> Vec<SizeRange> {
+        let mut sizes = vec![SizeRange::ANY; self.arguments.len()];
+        // Going backwards: the offset of the next argument on the caller's stack, its greatest size,
+        // and whether every argument in between is known to have come in a register.
+        let mut next: Option<(u64, Option<u64>)> = None;
+        let mut adjacent = false;
+        for (place, size) in self.arguments.iter().zip(&mut sizes).rev() {
+            let mut slot_size = None;
+            let origin = match *place {
+                Place::Referenced(origin) => {
+                    slot_size = Some(SLOT);
+                    origin
+                }
+                Place::Copied(address) => {
+                    *size = self.copied_size(address);
+                    let first = self.memory.from(address).first().filter(|cell| cell.address == address);
+                    first.and_then(|cell| cell.value.origin()).unwrap_or(Origin::Unsure)
+                }
+                Place::Left(offset) => {
+                    *size = self.left_size(offset, next, adjacent);
+                    u32::try_from(offset).map_or(Origin::Unsure, Origin::Stack)
+                }
+            };
+            match origin {
+                Origin::Stack(offset) => (next, adjacent) = (Some((offset.into(), slot_size.or(size.max))), true),
+                Origin::Unsure => adjacent = false,
+                Origin::Register(_) => {}
+            }
+        }
+        sizes
+    }
+
+    /// A copy covers at least what was stored in it, and ends before the next object.
+    fn copied_size(&self, address: u64) -> SizeRange {
+        let next_object = self.objects.get(self.objects.partition_point(|object| *object <= address));
+        let mut limit = next_object.copied().unwrap_or(CALLER_STACK);
+        let mut end = address;
+        let mut growing = true;
+        for cell in self.memory.from(address) {
+            if cell.address >= limit {
+                break;
+            }
+            if cell.value == Value::Preserved && cell.address > address {
+                limit = cell.address;
+                break;
+            }
+            // The second register of a pair goes 8 bytes in, whatever padding the first leaves.
+            growing &= (cell.address == end || cell.address == address + SLOT) && self.holds_an_argument(cell);
+            if growing {
+                end = cell.end().min(limit);
+            }
+        }
+        let (min, mut max) = (end - address, limit - address);
+        if self.abi == Abi::Microsoft && (1..=SLOT).contains(&min) {
+            // Only objects of 1, 2, 4 or 8 bytes are passed by value, and they are copied whole.
+            max = max.min(min.next_power_of_two());
+        }
+        SizeRange { min, max: Some(max) }
+    }
+
+    /// Whether a cell is part of an argument rather than a temporary, a spill or a spare copy of a pointer.
+    fn holds_an_argument(&self, cell: &Cell) -> bool {
+        let spare = matches!(cell.value, Value::Passed(origin) if self.arguments.contains(&Place::Referenced(origin)));
+        cell.value.origin().is_some() && !cell.read && !spare
+    }
+
+    /// An argument on the caller's stack reaches to the next one, less the padding that aligns that one.
+    fn left_size(&self, offset: u64, next: Option<(u64, Option<u64>)>, adjacent: bool) -> SizeRange {
+        if self.abi == Abi::Microsoft {
+            return SizeRange { min: 0, max: Some(SLOT) };
+        }
+        let Some((next, next_size)) = next.filter(|(next, _)| *next > offset) else { return SizeRange::ANY };
+        // No type is aligned to more than its size.
+        let by_size = next_size.and_then(u64::checked_ilog2).unwrap_or(u32::MAX);
+        let alignment = SLOT.max(1 << next.trailing_zeros().min(by_size));
+        let distance = next - offset;
+        SizeRange { min: if adjacent { (distance + 1).saturating_sub(alignment) } else { 0 }, max: Some(distance) }
+    }
+}
