@@ -1,12 +1,52 @@
 //! Read, write, check and explain AMD GPU binaries, with no GPU, ROCm or LLVM.
+//!
+//! ```
+//! let listing = gfxbin::list::list(&["testdata/sample/libsample.so".into()]);
+//! let targets: Vec<String> = listing.files[0].targets.iter().map(|summary| summary.target.to_string()).collect();
+//! assert_eq!(targets, ["gfx90a", "gfx942", "gfx1100"]);
+//! ```
+//!
+//! # Layers
+//!
+//! Data flows down this table, and a layer uses only those above it.
+//!
+//! | Layer | Modules | Job |
+//! |---|---|---|
+//! | Vocabulary | [`target`], [`demangle`], [`words`], [`limits`] | Processors, target IDs and entry IDs; names and numbers as people read them |
+//! | Formats | [`bundle`], [`code_object`], [`host`], [`launch`] | Bytes to borrowed views, and back. No policy, printing or file system |
+//! | Model | [`artifact`], [`input`], [`output`] | Files, directories and packages to one model: artifacts, bundles, entries |
+//! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`validate`] | The model to plain result values, one module for each command |
+//! | Views | `report` | Results to tables, JSON and Markdown |
+//!
+//! `report` and the two programs need the default `cli` feature. A compiler that wants only the rest can depend on the crate with
+//! `default-features = false`.
+//!
+//! Every failure is an [`Error`], which carries its [`Place`] and [`Cause`].
+
+pub mod artifact;
+mod blob;
 pub mod bundle;
 mod bytes;
 pub mod code_object;
 pub mod demangle;
 mod error;
+pub mod extract;
+pub mod host;
+pub mod input;
+pub mod inspect;
+pub mod kernels;
 pub mod launch;
 pub mod limits;
+pub mod list;
 mod msgpack;
+pub mod output;
+pub mod pack;
+#[cfg(feature = "cli")]
+pub mod report;
 pub mod target;
+pub mod validate;
 pub mod words;
+
+pub use artifact::Artifact;
+pub use blob::{Blob, Spool};
 pub use error::{Cause, Error, Place, Result};

@@ -61,6 +61,15 @@ impl Header {
         (self.os_abi == Self::OS_ABI_HSA).then(|| u32::from(self.abi_version) + 2)
     }
 
+    /// Why this object's kernels cannot be listed, if they cannot.
+    pub fn why_not_decoded(&self) -> Option<&'static str> {
+        match self.version() {
+            Some(2) => Some("the metadata of code object v2 is not decoded"),
+            Some(_) => None,
+            None => Some("it is not built for the HSA runtime, so its metadata is not decoded"),
+        }
+    }
+
     /// The runtime that the code is for.
     pub fn os_name(&self) -> &'static str {
         match self.os_abi {
@@ -94,6 +103,15 @@ impl Header {
     /// The target, unless only the notes can tell: see [`CodeObject::target`](super::CodeObject::target).
     pub fn target(&self) -> Option<TargetId> {
         (self.processor().is_some() && self.version() != Some(2)).then(|| self.target_by_flags())
+    }
+
+    /// Whether an entry labelled `label` may hold this object, which is `built_for` that target.
+    ///
+    /// An unknown processor contradicts nothing that is also unknown, and generic code may be labelled with a family member.
+    pub fn fits_label(&self, built_for: &TargetId, label: &TargetId) -> bool {
+        let both_unknown = self.processor().is_none() && label.processor().is_none() && built_for.version().is_none();
+        let same_processor = built_for.name() == label.name() || built_for.is_generic_for(label) || both_unknown;
+        same_processor && (built_for.features_agree(label) || !self.can_leave_features_open())
     }
 
     pub(super) fn target_by_flags(&self) -> TargetId {

@@ -46,6 +46,11 @@ impl<'a> Symbols<'a> {
         self.0.get(name.as_bytes())
     }
 
+    /// The function symbol at a kernel's first instruction.
+    pub fn entry_point(&self, kernel: &Kernel<'_>) -> Option<&Symbol<'a>> {
+        self.get(kernel.symbol?.strip_suffix(".kd")?)
+    }
+
     /// Every symbol, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &Symbol<'a>> {
         self.0.values()

@@ -1,6 +1,6 @@
 //! Entry IDs: `<kind>-<triple>[-<target ID>]`, in every spelling that clang has written.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use super::{Processor, TargetId};
 
@@ -90,6 +90,30 @@ impl EntryId {
     pub fn is_amd(&self) -> bool {
         let triple = self.triple();
         ["amdgcn", "amdgpu", "spirv64-amd"].iter().any(|start| triple.starts_with(start))
+    }
+
+    /// The positions of pairs among `ids` that compete for one device, or that are both the host's.
+    ///
+    /// Each ID is paired with the first earlier one that it competes with.
+    pub fn rivals(ids: &[&Self]) -> Vec<(usize, usize)> {
+        /// More variants of one processor than its features can tell apart.
+        const VARIANTS: usize = 16;
+        let mut earlier: HashMap<_, Vec<(usize, Option<TargetId>)>> = HashMap::new();
+        let mut pairs = Vec::new();
+        for (position, id) in ids.iter().enumerate() {
+            let target = id.target();
+            let runtime = if matches!(id.kind(), "hipv4" | "hcc") { "hip" } else { id.kind() };
+            let device = target.as_ref().map_or(if id.is_host() { "" } else { id.triple() }, TargetId::name).to_owned();
+            let variants = earlier.entry((runtime, device)).or_default();
+            let overlaps =
+                |other: &Option<TargetId>| other.as_ref().zip(target.as_ref()).is_none_or(|(a, b)| a.overlaps(b));
+            match variants.iter().find(|(_, other)| overlaps(other)) {
+                Some((first, _)) => pairs.push((*first, position)),
+                None if variants.len() < VARIANTS => variants.push((position, target)),
+                None => {}
+            }
+        }
+        pairs
     }
 
     /// The spelling that clang 22 stores: a triple of four fields, then a hyphen, then the target ID as given.

@@ -1,0 +1,153 @@
+//! One bundle of an artifact, whatever its container.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Content, Entry};
+use crate::{
+    Blob, Error, Result, Spool,
+    bundle::compressed::{self, Compressed, HashCheck},
+    code_object::CodeObject,
+};
+
+/// The format that groups a bundle's entries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Container {
+    /// A binary clang offload bundle, plain or compressed.
+    Bundle,
+    /// None: a code object on its own.
+    CodeObject,
+}
+
+impl fmt::Display for Container {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bundle => "offload bundle",
+            Self::CodeObject => "code object",
+        })
+    }
+}
+
+/// Where a bundle's payloads are kept.
+#[derive(Debug, Clone)]
+pub enum Storage {
+    /// Entry offsets count in these bytes.
+    Plain(Blob),
+    /// Entry offsets count in what these bytes, header included, inflate to.
+    Compressed(Blob, compressed::Header),
+}
+
+/// The entries among which a runtime chooses one.
+#[derive(Debug, Clone)]
+pub struct Bundle {
+    /// Its position in the artifact, from 0.
+    pub index: usize,
+    /// The format that groups its entries.
+    pub container: Container,
+    /// The member of the static archive that holds it.
+    pub member: Option<String>,
+    /// The position in [`Artifact::hosts`](super::Artifact::hosts) of the host file that holds it.
+    pub host: Option<usize>,
+    /// The section that holds it.
+    pub section: Option<String>,
+    /// Where its storage starts in the artifact.
+    pub offset: u64,
+    /// The bytes that it takes in the artifact.
+    pub size: u64,
+    /// Its bytes.
+    pub storage: Storage,
+    /// Its entries, in table order.
+    pub entries: Vec<Entry>,
+}
+
+impl Bundle {
+    /// A bundle that is not yet placed in an artifact.
+    pub fn new(container: Container, storage: Storage, entries: Vec<Entry>) -> Self {
+        let (Storage::Plain(bytes) | Storage::Compressed(bytes, _)) = &storage;
+        let size = bytes.len() as u64;
+        Self { index: 0, container, member: None, host: None, section: None, offset: 0, size, storage, entries }
+    }
+
+    /// The entries that are not the host's.
+    pub fn device_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.id.is_host())
+    }
+
+    /// Whether any entry is for an AMD GPU.
+    pub fn has_amd_code(&self) -> bool {
+        self.entries.iter().any(Entry::is_amd)
+    }
+
+    /// The header, if the bundle is compressed.
+    pub fn compression(&self) -> Option<&compressed::Header> {
+        if let Storage::Compressed(_, header) = &self.storage { Some(header) } else { None }
+    }
+
+    /// Where an entry's payload starts in the artifact; `None` if it is not stored there as it is.
+    pub fn offset_of(&self, entry: &Entry) -> Option<u64> {
+        matches!(self.storage, Storage::Plain(_)).then(|| self.offset + entry.offset)
+    }
+
+    /// Makes the payloads readable. That is free for a plain bundle, and inflates a compressed one into a [`Spool`].
+    pub fn open(&self, check: HashCheck) -> Result<Contents<'_>> {
+        let inflate = |stored: &[u8], size| {
+            let mut spool = Spool::expecting(size)?;
+            Compressed::parse(stored)?.inflate_to(&mut spool, check)?;
+            spool.finish()
+        };
+        let data = match &self.storage {
+            Storage::Plain(data) => data.clone(),
+            Storage::Compressed(stored, header) => {
+                inflate(stored, header.inflated_size).map_err(|error| self.locate(error.at(self.offset)))?
+            }
+        };
+        Ok(Contents { bundle: self, data })
+    }
+
+    /// Adds this bundle to the place of an error.
+    pub fn locate(&self, error: Error) -> Error {
+        let error = error.in_member(self.member.as_deref());
+        if self.container == Container::CodeObject { error } else { error.in_bundle(self.index) }
+    }
+
+    /// Places an error that was met in an entry's payload.
+    pub fn locate_in_entry(&self, entry: &Entry, error: Error) -> Error {
+        let error = match self.offset_of(entry) {
+            Some(offset) => error.at(offset),
+            None => error.at(entry.offset).in_inflated_data(),
+        };
+        self.locate(if self.container == Container::CodeObject { error } else { error.in_entry(&entry.id) })
+    }
+}
+
+/// The payloads of one bundle.
+#[derive(Debug, Clone)]
+pub struct Contents<'a> {
+    /// The bundle that was opened.
+    pub bundle: &'a Bundle,
+    data: Blob,
+}
+
+impl Contents<'_> {
+    /// The payload of one of the bundle's entries.
+    pub fn payload(&self, entry: &Entry) -> Result<Blob> {
+        self.data.slice(entry.offset, entry.size, "the payload").map_err(|error| self.bundle.locate(error))
+    }
+}
+
+impl Entry {
+    /// Calls `read` on the code object in `payload`, if it is one, and places any error in this entry of `bundle`.
+    pub fn with_code_object<'p, T>(
+        &self,
+        bundle: &Bundle,
+        payload: &'p [u8],
+        read: impl FnOnce(CodeObject<'p>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let is_code_object = matches!(Content::of(payload), Content::CodeObject(_));
+        let result = is_code_object.then(|| CodeObject::parse(payload).and_then(read));
+        result.transpose().map_err(|error| bundle.locate_in_entry(self, error))
+    }
+}

@@ -1,0 +1,51 @@
+//! Code object URIs, as ROCm's debugger and `roc-obj-ls` print them.
+
+use std::{fmt, path::PathBuf};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::{Error, Result};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'_').remove(b'.').remove(b'~').remove(b'-');
+
+/// `file://PATH#offset=N&size=N`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Uri {
+    /// The file.
+    pub path: PathBuf,
+    /// Where the code object starts in it.
+    pub offset: u64,
+    /// Its size; `None` for the rest of the file.
+    pub size: Option<u64>,
+}
+
+impl Uri {
+    /// `None` if `text` does not start with `file://`.
+    pub fn parse(text: &str) -> Option<Result<Self>> {
+        let (scheme, rest) = text.split_once("://")?;
+        scheme.eq_ignore_ascii_case("file").then(|| {
+            let (path, range) = rest.rsplit_once(['#', '?']).unwrap_or((rest, ""));
+            let mut uri =
+                Self { path: percent_decode_str(path).decode_utf8_lossy().into_owned().into(), offset: 0, size: None };
+            for parameter in range.trim().to_ascii_lowercase().split('&').filter(|parameter| !parameter.is_empty()) {
+                match parameter.split_once('=').and_then(|(key, value)| Some((key, number(value)?))) {
+                    Some(("offset", offset)) => uri.offset = offset,
+                    Some(("size", size)) => uri.size = Some(size),
+                    _ => return Err(Error::invalid("a URI parameter", parameter, "offset=NUMBER or size=NUMBER")),
+                }
+            }
+            Ok(uri)
+        })
+    }
+}
+
+fn number(text: &str) -> Option<u64> {
+    text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+}
+
+impl fmt::Display for Uri {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "file://{}#offset={}", utf8_percent_encode(&self.path.to_string_lossy(), ESCAPED), self.offset)?;
+        self.size.map_or(Ok(()), |size| write!(f, "&size={size}"))
+    }
+}

@@ -1,0 +1,205 @@
+//! Registers, spills, scratch, LDS and occupancy for each kernel.
+
+use std::{cmp::Reverse, path::PathBuf, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    Artifact, Result,
+    artifact::{Bundle, Entry, Selection},
+    code_object::{CodeObject, Descriptor, Kernel, Occupancy},
+    demangle,
+    input::{self, Leftovers},
+    target::Processor,
+};
+
+/// The answer of [`kernels`].
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct KernelTable {
+    /// One element for each kernel of each code object.
+    pub kernels: Vec<KernelRow>,
+    /// The chosen entries whose kernels are not in the table.
+    pub not_decoded: Vec<NotDecoded>,
+    /// The other inputs.
+    #[serde(flatten)]
+    pub leftovers: Leftovers,
+}
+
+/// An entry that has no metadata to read.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct NotDecoded {
+    /// The file.
+    pub path: Arc<str>,
+    /// The entry's target.
+    pub target: Arc<str>,
+    /// Why not.
+    pub reason: &'static str,
+}
+
+/// One kernel of one code object.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct KernelRow {
+    /// The mangled name.
+    pub name: String,
+    /// The target ID of its entry.
+    pub target: Arc<str>,
+    /// The file.
+    pub path: Arc<str>,
+    /// The bundle's position in the file.
+    pub bundle: usize,
+    /// What it uses.
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+/// What a kernel uses. A figure that the metadata lacks is null.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Usage {
+    /// Vector registers, AGPRs included.
+    pub vgpr_count: Option<u64>,
+    /// Accumulation registers.
+    pub agpr_count: Option<u64>,
+    /// Scalar registers.
+    pub sgpr_count: Option<u64>,
+    /// Vector registers spilled.
+    pub vgpr_spill_count: Option<u64>,
+    /// Scalar registers spilled.
+    pub sgpr_spill_count: Option<u64>,
+    /// Scratch bytes for each work-item.
+    pub private_segment_fixed_size: Option<u64>,
+    /// Whether more scratch is needed than the compiler could tell.
+    pub uses_dynamic_stack: bool,
+    /// Static LDS bytes for each work-group.
+    pub group_segment_fixed_size: Option<u64>,
+    /// 32 or 64.
+    pub wavefront_size: Option<u64>,
+    /// Bytes of arguments, hidden ones included.
+    pub kernarg_segment_size: Option<u64>,
+    /// Null if the processor's limits are unknown.
+    pub occupancy: Option<Occupancy>,
+}
+
+impl Usage {
+    /// Gathers the figures of one kernel.
+    pub fn of(processor: Option<&Processor>, kernel: &Kernel<'_>, descriptor: Option<&Descriptor>) -> Self {
+        Self {
+            vgpr_count: kernel.vgpr_count,
+            agpr_count: kernel.agpr_count,
+            sgpr_count: kernel.sgpr_count,
+            vgpr_spill_count: kernel.vgpr_spill_count,
+            sgpr_spill_count: kernel.sgpr_spill_count,
+            private_segment_fixed_size: kernel.private_segment_fixed_size,
+            uses_dynamic_stack: kernel
+                .uses_dynamic_stack
+                .unwrap_or(descriptor.is_some_and(Descriptor::uses_dynamic_stack)),
+            group_segment_fixed_size: kernel.group_segment_fixed_size,
+            wavefront_size: kernel.wavefront_size,
+            kernarg_segment_size: kernel.kernarg_segment_size,
+            occupancy: processor
+                .zip(descriptor)
+                .and_then(|(processor, descriptor)| Occupancy::of(processor, kernel, descriptor)),
+        }
+    }
+
+    /// Scalar and vector registers spilled.
+    pub fn spills(&self) -> u64 {
+        self.sgpr_spill_count.unwrap_or(0).saturating_add(self.vgpr_spill_count.unwrap_or(0))
+    }
+}
+
+/// What to sort by. Figures sort worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[expect(missing_docs, reason = "each is the column of that name, and a comment would be printed by --help")]
+pub enum Column {
+    Name,
+    Target,
+    #[cfg_attr(feature = "cli", value(aliases = ["vgprs", "vgpr_count"]))]
+    Vgpr,
+    #[cfg_attr(feature = "cli", value(aliases = ["agprs", "agpr_count"]))]
+    Agpr,
+    #[cfg_attr(feature = "cli", value(aliases = ["sgprs", "sgpr_count"]))]
+    Sgpr,
+    #[cfg_attr(feature = "cli", value(alias = "spill"))]
+    Spills,
+    Scratch,
+    Lds,
+    Wave,
+    #[cfg_attr(feature = "cli", value(alias = "args"))]
+    Kernarg,
+    #[cfg_attr(feature = "cli", value(alias = "occ"))]
+    Occupancy,
+}
+
+impl KernelTable {
+    /// Sorts the kernels. Ties keep their order.
+    pub fn sort(&mut self, column: Column) {
+        let largest_first: fn(&Usage) -> Option<u64> = match column {
+            Column::Name => return self.kernels.sort_by_cached_key(|row| demangle::signature(&row.name).into_owned()),
+            Column::Target => {
+                return self.kernels.sort_by_cached_key(|row| crate::target::TargetId::from_file(&row.target));
+            }
+            Column::Vgpr => |usage| usage.vgpr_count,
+            Column::Agpr => |usage| usage.agpr_count,
+            Column::Sgpr => |usage| usage.sgpr_count,
+            Column::Spills => |usage| Some(usage.spills()),
+            Column::Scratch => |usage| usage.private_segment_fixed_size,
+            Column::Lds => |usage| usage.group_segment_fixed_size,
+            Column::Wave => |usage| usage.wavefront_size,
+            Column::Kernarg => |usage| usage.kernarg_segment_size,
+            Column::Occupancy => |usage| usage.occupancy.map(|occupancy| u64::MAX - occupancy.waves),
+        };
+        self.kernels.sort_by_cached_key(|row| Reverse(largest_first(&row.usage)));
+    }
+}
+
+/// Reads the chosen kernels under `paths`, in file order.
+///
+/// ```
+/// use gfxbin::{artifact::Selection, kernels};
+///
+/// let selection = Selection { targets: vec!["gfx942".parse()?], kernel: None };
+/// let mut table = kernels::kernels(&["testdata/sample/libsample.so".into()], &selection);
+/// table.sort(kernels::Column::Lds);
+/// assert!(table.kernels[0].name.contains("transpose"));
+/// # Ok::<(), gfxbin::Error>(())
+/// ```
+pub fn kernels(paths: &[PathBuf], selection: &Selection) -> KernelTable {
+    let scan = input::scan(paths, |artifact: &Artifact| {
+        artifact.map_entries(selection, |bundle, entry, payload| {
+            read_entry(&artifact.path, bundle, entry, payload, selection)
+        })
+    });
+    let entries = || scan.results.iter().flatten();
+    let not_decoded = entries().filter_map(|entry| entry.as_ref().err().cloned()).collect();
+    let mut kernels = Vec::with_capacity(entries().flatten().map(Vec::len).sum());
+    scan.results.into_iter().flatten().flatten().for_each(|rows| kernels.extend(rows));
+    KernelTable { kernels, not_decoded, leftovers: scan.leftovers }
+}
+
+fn read_entry(
+    path: &str,
+    bundle: &Bundle,
+    entry: &Entry,
+    payload: &[u8],
+    selection: &Selection,
+) -> Result<Result<Vec<KernelRow>, NotDecoded>> {
+    let target: Arc<str> = entry.label().into();
+    let path: Arc<str> = path.into();
+    let rows = entry.with_code_object(bundle, payload, |object: CodeObject<'_>| {
+        if let Some(reason) = object.header().why_not_decoded() {
+            return Ok(Err(reason));
+        }
+        let (metadata, symbols, processor) = (object.metadata()?, object.symbols()?, object.header().processor());
+        let row = |kernel: &Kernel<'_>| KernelRow {
+            name: kernel.name.to_owned(),
+            target: Arc::clone(&target),
+            path: Arc::clone(&path),
+            bundle: bundle.index,
+            usage: Usage::of(processor, kernel, object.descriptor(&symbols, kernel).as_ref()),
+        };
+        Ok(Ok(metadata.kernels.iter().filter(|kernel| selection.keeps_kernel(kernel.name)).map(row).collect()))
+    })?;
+    Ok(rows.unwrap_or(Err("it is not an AMD code object")).map_err(|reason| NotDecoded { path, target, reason }))
+}

@@ -1,0 +1,81 @@
+//! Findings as a person reads them.
+
+use std::{collections::BTreeSet, io};
+
+use super::{Page, Tone, text::elide};
+use crate::{
+    demangle,
+    validate::{Finding, Severity},
+    words,
+};
+
+const LONGEST_LINE: usize = 300;
+
+pub(super) fn tone(severity: Severity) -> Tone {
+    match severity {
+        Severity::Error => Tone::Bad,
+        Severity::Warning => Tone::Doubtful,
+        Severity::Note => Tone::Neutral,
+    }
+}
+
+/// Shows `findings`, which are sorted by severity and rule. The same message in several files is shown once.
+pub(super) fn describe(findings: &[Finding], page: &mut Page<'_>) -> io::Result<()> {
+    for of_rule in findings.chunk_by(|one, next| (one.severity, one.rule) == (next.severity, next.rule)) {
+        let mut by_message: Vec<&Finding> = of_rule.iter().collect();
+        by_message.sort_by_key(|finding| &finding.message);
+        let mut causes = by_message.chunk_by(|one, next| one.message == next.message);
+        let mut advised = None;
+        for cause in causes.by_ref().take(page.at_most(10)) {
+            describe_cause(cause, &mut advised, page)?;
+        }
+        if let (Some(first), more @ 1..) = (of_rule.first(), causes.count()) {
+            page.paragraph(&format!(
+                "And {} more of {}; --verbose lists them.",
+                words::number(more as u64),
+                first.rule
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+/// `advised` is the fix that was last shown, which need not be repeated.
+fn describe_cause<'a>(same: &[&'a Finding], advised: &mut Option<&'a str>, page: &mut Page<'_>) -> io::Result<()> {
+    let Some(first) = same.first() else { return Ok(()) };
+    page.status(tone(first.severity), &format!("{}[{}]", first.severity, first.rule), &first.message)?;
+
+    let shown = page.at_most(3);
+    let longest = page.at_most(LONGEST_LINE);
+    let mut fields = Vec::new();
+    let mut add = |name: &'static str, lines: &mut dyn ExactSizeIterator<Item = String>| {
+        let more = lines.len().saturating_sub(shown);
+        let lines = lines.take(shown).chain((more > 0).then(|| format!("and {} more", words::number(more as u64))));
+        fields.extend(
+            lines
+                .enumerate()
+                .map(|(index, line)| (if index == 0 { name } else { "" }, elide(&line, longest).into_owned())),
+        );
+    };
+    let targets: BTreeSet<_> = same.iter().flat_map(|finding| &finding.targets).collect();
+    let kernels: BTreeSet<_> = same.iter().flat_map(|finding| &finding.kernels).collect();
+    let details: Vec<_> = same.iter().flat_map(|finding| &finding.details).collect();
+    add("in", &mut same.iter().map(|finding| place(finding, shown)));
+    add("targets", &mut (!targets.is_empty()).then(|| words::join(targets)).into_iter());
+    add("kernels", &mut kernels.into_iter().map(|name| demangle::signature(name).into_owned()));
+    add("details", &mut details.into_iter().cloned());
+    if advised.replace(&first.fix) != Some(&first.fix) {
+        fields.extend([("effect", first.symptom.clone()), ("fix", first.fix.clone())]);
+    }
+    page.fields(fields)
+}
+
+fn place(finding: &Finding, shown: usize) -> String {
+    let shown = shown.saturating_mul(2);
+    match (finding.members.len(), finding.bundles.len()) {
+        (0, 0) => finding.path.clone(),
+        (0, 1) => format!("{}, bundle {}", finding.path, words::join(&finding.bundles)),
+        (0, _) => format!("{}, bundles {}", finding.path, words::join_some(&finding.bundles, shown)),
+        _ => format!("{} ({})", finding.path, words::join_some(&finding.members, shown)),
+    }
+}

@@ -1,0 +1,168 @@
+//! Views of `inspect`.
+
+use std::io;
+
+use serde_json::{Map, Value};
+
+use super::{Page, Report, Table, describe_other_files};
+use crate::{
+    demangle,
+    inspect::{
+        InspectedDescriptor, InspectedEntry, InspectedField, InspectedKernel, InspectedObject, Inspection, NamedSize,
+    },
+    kernels::Usage,
+    msgpack::text_of,
+    words,
+};
+
+impl Report for Inspection {
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        self.entries.iter().try_for_each(|entry| describe_entry(entry, page))?;
+        describe_other_files(&self.leftovers, !self.entries.is_empty(), page)
+    }
+}
+
+fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()> {
+    let target = entry.target.as_ref().map_or_else(|| entry.id.clone(), ToString::to_string);
+    page.heading(1, &format!("{target} in {}", entry.path))?;
+    let place = [
+        entry.member.as_ref().map(|member| format!("member {member}")),
+        Some(format!("bundle {}", entry.bundle)),
+        Some(entry.offset.map_or_else(|| "compressed".to_owned(), |offset| format!("offset {offset:#x}"))),
+        Some(words::size(entry.size)),
+    ];
+    let mut fields =
+        vec![("entry".to_owned(), entry.id.clone()), ("stored".to_owned(), words::join(place.into_iter().flatten()))];
+    let Some(object) = &entry.code_object else {
+        fields.extend(entry.content.map(|content| ("content".to_owned(), content.to_owned())));
+        return page.fields(fields);
+    };
+    fields.extend(object_fields(object));
+    page.fields(fields)?;
+    object.kernels.iter().try_for_each(|kernel| describe_kernel(kernel, page))
+}
+
+fn object_fields(object: &InspectedObject) -> Vec<(String, String)> {
+    let version = object.version.map_or_else(String::new, |version| format!("v{version}, "));
+    let linking = if object.relocatable { "unlinked" } else { "loadable" };
+    let generic = if object.generic_version > 0 {
+        format!(", generic version {}", object.generic_version)
+    } else {
+        String::new()
+    };
+    let sized = |item: &NamedSize| format!("{} ({})", demangle::signature(&item.name), words::size(item.size));
+    let notes = object.notes.iter().map(|note| {
+        format!(
+            "{} ({} type {}, {})",
+            note.description.unwrap_or("unknown"),
+            note.owner,
+            note.kind,
+            words::size(note.size)
+        )
+    });
+    let fixed = [
+        ("code object", format!("{version}{}, {linking}", object.os)),
+        ("ELF flags", format!("{:#x}: {}{generic}", object.flags, object.target)),
+        ("sections", words::join(object.sections.iter().map(sized))),
+        ("notes", words::join(notes)),
+        ("variables", words::join(object.variables.iter().map(sized))),
+        ("undefined", words::join(&object.undefined_symbols)),
+        ("kernels", object.not_decoded.map_or_else(|| object.kernels.len().to_string(), str::to_owned)),
+    ];
+    let mut fields: Vec<_> = fixed
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
+    let mut keys: Vec<_> = object.notes.iter().filter_map(|note| note.metadata.as_ref()).flat_map(key_values).collect();
+    keys.sort();
+    keys.dedup();
+    fields.extend(keys);
+    fields
+}
+
+fn key_values(keys: &Map<String, Value>) -> impl Iterator<Item = (String, String)> {
+    keys.iter().map(|(key, value)| (key.clone(), text_of(value).into_owned()))
+}
+
+fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<()> {
+    page.heading(2, &format!("Kernel {}", kernel.demangled))?;
+    let code = kernel.code_size.map(|size| ("code", words::size(size)));
+    page.fields([("name", kernel.name.clone())].into_iter().chain(usage_fields(&kernel.usage)).chain(code))?;
+    if !kernel.args.is_empty() {
+        page.heading(3, "Arguments")?;
+        page.table(&arguments(&kernel.args))?;
+    }
+    page.heading(3, "Metadata")?;
+    page.fields(key_values(&kernel.metadata).filter(|(key, _)| key != ".name"))?;
+    page.heading(3, "Descriptor")?;
+    match &kernel.descriptor {
+        Some(descriptor) => page.fields(descriptor_fields(descriptor, page.verbose)),
+        None => page.bullets(["The kernel's .symbol names no descriptor."]),
+    }
+}
+
+fn usage_fields(usage: &Usage) -> impl Iterator<Item = (&'static str, String)> {
+    let figures = |parts: &[(Option<u64>, &str)]| {
+        words::join(parts.iter().filter_map(|(value, unit)| Some(format!("{} {unit}", (*value)?))))
+    };
+    let stack = if usage.uses_dynamic_stack { "bytes of scratch plus a dynamic stack" } else { "bytes of scratch" };
+    let occupancy = usage.occupancy.map(|occupancy| {
+        let limit = occupancy.limited_by.map(|limiter| format!(", limited by {limiter}")).unwrap_or_default();
+        format!("{} of {} waves per SIMD{limit}", occupancy.waves, occupancy.max_waves)
+    });
+    let fields = [
+        ("registers", figures(&[(usage.vgpr_count, "VGPR"), (usage.agpr_count, "AGPR"), (usage.sgpr_count, "SGPR")])),
+        ("spills", figures(&[(usage.vgpr_spill_count, "VGPR"), (usage.sgpr_spill_count, "SGPR")])),
+        (
+            "memory",
+            figures(&[(usage.group_segment_fixed_size, "bytes of LDS"), (usage.private_segment_fixed_size, stack)]),
+        ),
+        ("occupancy", occupancy.unwrap_or_default()),
+    ];
+    fields.into_iter().filter(|(_, value)| !value.is_empty())
+}
+
+fn arguments(args: &[Map<String, Value>]) -> Table {
+    const COLUMNS: [&str; 5] = [".offset", ".size", ".value_kind", ".name", ".type_name"];
+    let row = |(index, keys): (usize, &Map<String, Value>)| {
+        let cells = COLUMNS.map(|key| keys.get(key).map(|value| text_of(value).into_owned()).unwrap_or_default());
+        let others = key_values(keys).filter(|(key, _)| !COLUMNS.contains(&key.as_str()));
+        let others: Vec<String> =
+            others.map(|(key, value)| format!("{}={value}", key.trim_start_matches('.'))).collect();
+        [index.to_string()].into_iter().chain(cells).chain([others.join(" ")]).collect::<Vec<_>>()
+    };
+    Table::new([">#", ">Offset", ">Size", "Kind", "Name", "Type", "Other keys"])
+        .rows(args.iter().enumerate().map(row))
+        .without_empty_columns()
+}
+
+/// Bit fields that are 0 are left out unless `show_zeros`.
+fn descriptor_fields(descriptor: &InspectedDescriptor, show_zeros: bool) -> Vec<(String, String)> {
+    let granted = [(descriptor.vgprs, "VGPRs"), (descriptor.sgprs, "SGPRs")];
+    let granted = granted.into_iter().filter_map(|(count, unit)| Some(format!("{} {unit}", count?)));
+    let entry = descriptor.entry_address.map(|address| format!(", code at {address:#x}")).unwrap_or_default();
+    let accum_offset = descriptor.accum_offset.map(|offset| format!("AGPRs from {offset}"));
+    let mut fields = vec![
+        ("address".to_owned(), format!("{:#x}{entry}", descriptor.address)),
+        ("grants".to_owned(), words::join(granted.chain(accum_offset))),
+    ];
+    let setting = |field: &InspectedField| match field.meaning {
+        Some(meaning) => format!("{} = {} ({meaning})", field.name, field.value),
+        None => format!("{} = {}", field.name, field.value),
+    };
+    for word in descriptor.fields.chunk_by(|one, next| one.word == next.word) {
+        let shown = word.iter().filter(|field| show_zeros || field.value != 0 || field.word.is_empty());
+        fields.extend(shown.enumerate().map(|(index, field)| {
+            let label = if field.word.is_empty() { "sizes" } else { field.word };
+            (if index == 0 { label } else { "" }.to_owned(), setting(field))
+        }));
+    }
+    let reserved = descriptor.reserved_bits.iter().map(|(offset, mask)| format!("{mask:#04x} in byte {offset}"));
+    fields.push(("reserved bits set".to_owned(), words::join(reserved)));
+    if !show_zeros {
+        fields.push(("other fields".to_owned(), "0 (--verbose lists them)".to_owned()));
+    }
+    fields.retain(|(_, value)| !value.is_empty());
+    fields
+}

@@ -1,0 +1,81 @@
+//! Views of `kernels`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, Write},
+};
+
+use rayon::prelude::*;
+
+use super::{Page, Report, Table, describe_other_files, json};
+use crate::{
+    demangle,
+    kernels::{KernelRow, KernelTable},
+    words,
+};
+
+impl Report for KernelTable {
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        if !self.kernels.is_empty() {
+            page.listing(&table(&self.kernels, page.verbose))?;
+            page.paragraph(&totals(&self.kernels))?;
+        } else if !self.leftovers.targets.is_empty() && self.not_decoded.is_empty() {
+            page.paragraph("No kernels.")?;
+        }
+        let mut skipped: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for entry in &self.not_decoded {
+            skipped.entry((&entry.path, entry.reason)).or_default().insert(&entry.target);
+        }
+        page.lines(
+            skipped.iter().map(|((path, reason), targets)| format!("{path} ({}): {reason}", words::join(targets))),
+        )?;
+        describe_other_files(&self.leftovers, !self.kernels.is_empty(), page)
+    }
+
+    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut rest = serde_json::to_value(&self.leftovers)?;
+        if let Some(keys) = rest.as_object_mut() {
+            keys.insert("not_decoded".into(), serde_json::to_value(&self.not_decoded)?);
+        }
+        json::write_rows("kernels", &self.kernels, &rest, out)
+    }
+}
+
+fn table(kernels: &[KernelRow], whole_signatures: bool) -> Table {
+    let several_files = kernels.array_windows().any(|[one, next]| one.path != next.path);
+    // Each name recurs for every target, and demangling is the slow part.
+    let mangled: foldhash::HashSet<&str> = kernels.iter().map(|row| row.name.as_str()).collect();
+    let demangle = if whole_signatures { demangle::signature } else { demangle::name };
+    let names: foldhash::HashMap<_, _> = mangled.into_par_iter().map(|name| (name, demangle(name))).collect();
+    let row = |row: &KernelRow| {
+        let usage = &row.usage;
+        let figure = |value: Option<u64>| value.map_or_else(|| "-".to_owned(), |value| value.to_string());
+        let occupancy = usage.occupancy;
+        vec![
+            row.path.rsplit(['/', '\\']).next().filter(|_| several_files).unwrap_or_default().to_owned(),
+            row.target.to_string(),
+            figure(usage.vgpr_count),
+            figure(usage.agpr_count),
+            figure(usage.sgpr_count),
+            usage.spills().to_string(),
+            figure(usage.private_segment_fixed_size) + if usage.uses_dynamic_stack { "+" } else { "" },
+            figure(usage.group_segment_fixed_size),
+            figure(usage.wavefront_size),
+            figure(usage.kernarg_segment_size),
+            occupancy.map_or_else(|| "-".to_owned(), |known| format!("{}/{}", known.waves, known.max_waves)),
+            occupancy.and_then(|known| known.limited_by).map_or_else(|| "-".to_owned(), |limiter| limiter.to_string()),
+            names.get(row.name.as_str()).map(ToString::to_string).unwrap_or_default(),
+        ]
+    };
+    let titles = [
+        "File", "Target", ">VGPR", ">AGPR", ">SGPR", ">Spill", ">Scratch", ">LDS", ">Wave", ">Args", ">Occ", "Limit",
+        "Kernel",
+    ];
+    Table::new(titles).rows(kernels.par_iter().map(row).collect::<Vec<_>>()).without_empty_columns()
+}
+
+fn totals(kernels: &[KernelRow]) -> String {
+    let spilling = kernels.iter().filter(|row| row.usage.spills() > 0).count();
+    let (all, spilling) = (words::count(kernels.len(), "kernel"), words::number(spilling as u64));
+    format!("{all}, {spilling} with spills. Scratch, LDS and Args are bytes; Occ is waves per SIMD.")
+}

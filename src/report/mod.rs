@@ -1,0 +1,58 @@
+//! Views of the results: tables for a terminal, Markdown, and JSON.
+//!
+//! A [`Report`] describes itself once, to a [`Page`], which renders it for a terminal or as Markdown and escapes all text.
+
+mod findings;
+mod inspect;
+mod json;
+mod kernels;
+mod list;
+mod page;
+mod rules;
+mod table;
+mod text;
+mod validate;
+mod written;
+
+use std::io::{self, Write};
+
+pub use list::{Entries, Targets, Uris};
+pub use page::{Medium, Page, Tone};
+pub use rules::Rules;
+use serde::Serialize;
+pub use table::Table;
+pub use text::printable;
+
+use crate::{input::Leftovers, words};
+
+/// A result that can be shown.
+pub trait Report: Serialize {
+    /// Lays the result out for a person.
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()>;
+
+    /// Writes one JSON document, with `schema_version` first.
+    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        json::write_document(self, out)
+    }
+}
+
+/// Says what the inputs without AMD code are: each by name if there are few, otherwise how many.
+fn describe_other_files(leftovers: &Leftovers, found_any: bool, page: &mut Page<'_>) -> io::Result<()> {
+    const MOST_NAMED: usize = 3;
+    let others = &leftovers.other_files;
+    if others.is_empty() && !found_any && leftovers.errors.is_empty() && leftovers.targets.is_empty() {
+        return page.paragraph("No AMD device code, and no other binary, was found.");
+    }
+    if others.len() <= MOST_NAMED {
+        return page
+            .lines(others.iter().map(|file| format!("{}: no AMD device code ({})", file.path, file.description)));
+    }
+    let mut descriptions: Vec<&str> = others.iter().map(|file| file.description.as_str()).collect();
+    descriptions.sort_unstable();
+    page.paragraph(&format!(
+        "No AMD device code in {}:",
+        words::count(others.len(), if found_any { "other binary" } else { "binary" })
+    ))?;
+    let same = descriptions.chunk_by(PartialEq::eq);
+    page.bullets(same.filter_map(|same| Some(format!("{}: {}", same.first()?, words::number(same.len() as u64)))))
+}

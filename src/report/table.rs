@@ -1,0 +1,132 @@
+//! Tables: short ones that wrap to fit, and long listings that stream a line for each row.
+
+use std::{fmt::Write as _, io};
+
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
+use rayon::prelude::*;
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    Medium, Page, Tone,
+    text::{elide, markdown, printable},
+};
+
+/// A name needs about this much room to be worth showing beside its figures.
+const NAME_ROOM: usize = 48;
+const ROWS_PER_BATCH: usize = 4096;
+
+/// A header and rows of text.
+#[derive(Debug, Clone)]
+pub struct Table {
+    /// Each title, and whether its column is aligned to the right.
+    columns: Vec<(String, bool)>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// A title that starts with `>` is that of a column of figures, aligned to the right.
+    pub fn new(titles: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let column = |title: &str| (title.trim_start_matches('>').to_owned(), title.starts_with('>'));
+        Self { columns: titles.into_iter().map(|title| column(title.as_ref())).collect(), rows: Vec::new() }
+    }
+
+    /// Adds rows, each with a cell for every column.
+    #[must_use]
+    pub fn rows(mut self, rows: impl IntoIterator<Item = impl Into<Vec<String>>>) -> Self {
+        self.rows.extend(rows.into_iter().map(Into::into));
+        self
+    }
+
+    /// Drops the columns in which every cell is empty.
+    #[must_use]
+    pub fn without_empty_columns(mut self) -> Self {
+        for index in (0..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row.get(index).is_some_and(String::is_empty)) {
+                self.columns.remove(index);
+                self.rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            }
+        }
+        self
+    }
+
+    fn titles(&self) -> Vec<String> {
+        self.columns.iter().map(|(title, _)| title.clone()).collect()
+    }
+}
+
+impl Page<'_> {
+    /// A short table. Cells wrap so that it fits the page.
+    pub fn table(&mut self, table: &Table) -> io::Result<()> {
+        let Medium::Text { width, .. } = self.medium else { return self.markdown_table(table) };
+        let mut layout = comfy_table::Table::new();
+        layout
+            .load_style(presets::NOTHING)
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(u16::try_from(width).unwrap_or(u16::MAX))
+            .set_header(table.titles().iter().map(|title| printable(title)))
+            .add_rows(table.rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
+        for (column, (_, figures)) in layout.column_iter_mut().zip(&table.columns) {
+            column.set_padding((2, 0));
+            if *figures {
+                column.set_cell_alignment(CellAlignment::Right);
+                column.set_constraint(ColumnConstraint::ContentWidth);
+            }
+        }
+        self.start_block()?;
+        let header = self.style(Tone::Neutral);
+        for (index, line) in layout.lines().enumerate() {
+            let style = if index == 0 { header } else { anstyle::Style::new() };
+            writeln!(self.out, "{style}{}{style:#}", line.trim_end())?;
+        }
+        Ok(())
+    }
+
+    /// A table of any length whose last column is a name. A name that is too long loses its middle, unless the page is verbose,
+    /// and goes on a line of its own if the page is narrow.
+    pub fn listing(&mut self, table: &Table) -> io::Result<()> {
+        let Medium::Text { width, .. } = self.medium else { return self.markdown_table(table) };
+        let titles = table.titles();
+        let mut widths = vec![0; titles.len().saturating_sub(1)];
+        for row in table.rows.iter().chain([&titles]) {
+            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = printable(cell).width().max(*width));
+        }
+        let room =
+            if self.verbose { usize::MAX } else { width.saturating_sub(widths.iter().map(|width| width + 2).sum()) };
+        let line = |row: &Vec<String>| {
+            let mut line = String::new();
+            for ((cell, width), (_, figures)) in row.iter().map(|cell| printable(cell)).zip(&widths).zip(&table.columns)
+            {
+                let _ = if *figures { write!(line, "{cell:>width$}  ") } else { write!(line, "{cell:width$}  ") };
+            }
+            let name = printable(row.last().map_or("", String::as_str));
+            if room >= NAME_ROOM || name.width() <= room {
+                line += &elide(&name, room);
+                line.trim_end().to_owned()
+            } else {
+                format!("{}\n    {}", line.trim_end(), elide(&name, width.saturating_sub(4)))
+            }
+        };
+        self.start_block()?;
+        let header = self.style(Tone::Neutral);
+        writeln!(self.out, "{header}{}{header:#}", line(&titles))?;
+        self.write_rows(table, line)
+    }
+
+    fn markdown_table(&mut self, table: &Table) -> io::Result<()> {
+        let line = |cells: &Vec<String>| {
+            format!("| {} |", cells.iter().map(|cell| markdown(cell)).collect::<Vec<_>>().join(" | "))
+        };
+        let rules: String = table.columns.iter().map(|(_, figures)| if *figures { "--:|" } else { "---|" }).collect();
+        self.start_block()?;
+        writeln!(self.out, "{}\n|{rules}", line(&table.titles()))?;
+        self.write_rows(table, line)
+    }
+
+    fn write_rows(&mut self, table: &Table, line: impl Fn(&Vec<String>) -> String + Sync) -> io::Result<()> {
+        for batch in table.rows.chunks(ROWS_PER_BATCH) {
+            let lines: Vec<String> = batch.par_iter().with_min_len(256).map(&line).collect();
+            lines.iter().try_for_each(|line| writeln!(self.out, "{line}"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! Views of `validate`.
+
+use std::io;
+
+use super::{Page, Report, Tone, describe_other_files, findings};
+use crate::{
+    validate::{Severity, Summary, Validation},
+    words,
+};
+
+impl Report for Validation {
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        findings::describe(&self.findings, page)?;
+        describe_other_files(&self.leftovers, self.summary.files > 0, page)?;
+        let counts = [
+            Some(words::count(self.count(Severity::Error), "error")),
+            Some(words::count(self.count(Severity::Warning), "warning")),
+            Some(self.count(Severity::Note)).filter(|notes| *notes > 0).map(|notes| words::count(notes, "note")),
+            Some(self.leftovers.errors.len())
+                .filter(|unread| *unread > 0)
+                .map(|unread| words::count(unread, "unreadable input")),
+        ];
+        let (tone, verdict) = if self.passed() { (Tone::Good, "Passed") } else { (Tone::Bad, "Failed") };
+        page.status(tone, verdict, &words::join(counts.into_iter().flatten()))?;
+        page.fields(coverage(&self.summary))
+    }
+}
+
+fn coverage(summary: &Summary) -> Vec<(&'static str, String)> {
+    let read = [
+        (summary.files, "file"),
+        (summary.bundles, "bundle"),
+        (summary.code_objects, "code object"),
+        (summary.kernels, "kernel"),
+    ];
+    let mut fields = vec![("checked", words::join(read.map(|(count, noun)| words::count(count, noun))))];
+    fields.extend(summary.unchecked.iter().enumerate().map(|(index, unchecked)| {
+        (
+            if index == 0 { "not checked" } else { "" },
+            format!("{}: {}", words::count(unchecked.count, unchecked.what), unchecked.reason),
+        )
+    }));
+    fields
+}

@@ -1,0 +1,48 @@
+//! Views of the commands that write files: `bundle` and `unbundle`.
+
+use std::io;
+
+use super::{Page, Report, Table, describe_other_files};
+use crate::{
+    extract::{ExtractedFile, Extraction},
+    pack::{Packed, PackedEntry},
+    target::TargetId,
+    words,
+};
+
+fn target_or_host(target: Option<&TargetId>) -> String {
+    target.map_or_else(|| "host".to_owned(), TargetId::to_string)
+}
+
+impl Report for Packed {
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        let compression = self.compression.map_or_else(String::new, |header| {
+            format!(", compressed ({} v{}) from {}", header.method, header.version, words::size(header.inflated_size))
+        });
+        page.heading(1, &format!("Wrote {}: {}{compression}", self.path, words::size(self.size)))?;
+        let row = |entry: &PackedEntry| [entry.id.clone(), words::size(entry.size), entry.source.clone()];
+        page.table(&Table::new(["Entry", ">Size", "From"]).rows(self.entries.iter().map(row)))
+    }
+}
+
+impl Report for Extraction {
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        if !self.files.is_empty() {
+            let shown = page.at_most(20);
+            let size = words::size(self.files.iter().map(|file| file.size).sum());
+            page.heading(1, &format!("Wrote {}, {size}", words::count(self.files.len(), "file")))?;
+            let row = |file: &ExtractedFile| {
+                [target_or_host(file.target.as_ref()), words::size(file.size), file.path.clone()]
+            };
+            page.verbose = true;
+            page.listing(&Table::new(["Target", ">Size", "File"]).rows(self.files.iter().take(shown).map(row)))?;
+            if self.files.len() > shown {
+                page.paragraph(&format!(
+                    "And {} more; --verbose lists them.",
+                    words::number((self.files.len() - shown) as u64)
+                ))?;
+            }
+        }
+        describe_other_files(&self.leftovers, !self.files.is_empty(), page)
+    }
+}

@@ -1,0 +1,124 @@
+//! From what checks emit ([`Fault`]) to what users read ([`Finding`]): one finding for each cause.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Policy, Rule, Severity};
+use crate::{
+    artifact::{Bundle, Entry},
+    target::TargetId,
+};
+
+/// One occurrence of a problem. Faults of one file with the same rule and message become one finding, so the message says what
+/// they have in common, and the other fields say what differs.
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    pub(crate) rule: Rule,
+    pub(crate) message: String,
+    pub(crate) bundle: Option<usize>,
+    pub(crate) member: Option<String>,
+    pub(crate) target: Option<TargetId>,
+    /// Mangled.
+    pub(crate) kernel: Option<String>,
+    pub(crate) detail: Option<String>,
+    /// Replaces the rule's general advice.
+    pub(crate) fix: Option<String>,
+}
+
+impl Fault {
+    pub(crate) fn new(rule: Rule, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            message: message.into(),
+            bundle: None,
+            member: None,
+            target: None,
+            kernel: None,
+            detail: None,
+            fix: None,
+        }
+    }
+
+    pub(crate) fn in_bundle(self, bundle: &Bundle) -> Self {
+        Self { bundle: Some(bundle.index), member: bundle.member.clone(), ..self }
+    }
+
+    pub(crate) fn in_entry(self, bundle: &Bundle, entry: &Entry) -> Self {
+        Self { target: entry.target.clone(), ..self.in_bundle(bundle) }
+    }
+
+    pub(crate) fn for_kernel(self, name: &str) -> Self {
+        Self { kernel: Some(name.to_owned()), ..self }
+    }
+
+    pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+
+    pub(crate) fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}
+
+/// One problem, with every place that it affects.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Finding {
+    /// The rule that found it.
+    pub rule: Rule,
+    /// Its severity, after the user's settings.
+    pub severity: Severity,
+    /// The file.
+    pub path: String,
+    /// What was expected and what was found.
+    pub message: String,
+    /// The positions of the bundles affected.
+    pub bundles: BTreeSet<usize>,
+    /// The members of the static archive affected.
+    pub members: BTreeSet<String>,
+    /// The targets affected.
+    pub targets: BTreeSet<TargetId>,
+    /// The mangled names of the kernels affected.
+    pub kernels: BTreeSet<String>,
+    /// The particulars, a line each: at most the first 100.
+    pub details: Vec<String>,
+    /// What a user would see at run time.
+    pub symptom: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+impl Finding {
+    const MOST_DETAILS: usize = 100;
+
+    /// Applies `policy` to the faults of the file at `path`, and groups those that remain.
+    pub(crate) fn group(path: &str, faults: impl IntoIterator<Item = Fault>, policy: &Policy) -> Vec<Self> {
+        let mut findings = BTreeMap::new();
+        for fault in faults {
+            let Some(severity) = policy.severity(fault.rule) else { continue };
+            let finding =
+                findings.entry((severity, fault.rule, fault.message)).or_insert_with_key(|(_, rule, message)| Self {
+                    rule: *rule,
+                    severity,
+                    path: path.to_owned(),
+                    message: message.clone(),
+                    bundles: BTreeSet::new(),
+                    members: BTreeSet::new(),
+                    targets: BTreeSet::new(),
+                    kernels: BTreeSet::new(),
+                    details: Vec::new(),
+                    symptom: rule.description().symptom.to_owned(),
+                    fix: fault.fix.unwrap_or_else(|| rule.description().fix.to_owned()),
+                });
+            finding.bundles.extend(fault.bundle);
+            finding.members.extend(fault.member);
+            finding.targets.extend(fault.target);
+            finding.kernels.extend(fault.kernel);
+            if finding.details.len() < Self::MOST_DETAILS {
+                finding.details.extend(fault.detail.filter(|detail| !finding.details.contains(detail)));
+            }
+        }
+        findings.into_values().collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! Is this artifact sound and complete?
+//!
+//! Checks only emit faults. One place applies the user's [`Policy`] and groups them into [`Finding`]s.
+//!
+//! ```
+//! use gfxbin::validate::{Options, validate};
+//!
+//! let validation = validate(&["testdata/sample/libsample.so".into()], &Options::default());
+//! assert!(validation.passed());
+//! ```
+
+mod container;
+mod device;
+mod finding;
+mod policy;
+mod rule;
+mod rule_table;
+mod summary;
+
+use std::path::PathBuf;
+
+pub(crate) use device::Device;
+pub(crate) use finding::Fault;
+pub use finding::Finding;
+pub use policy::Policy;
+use rayon::prelude::*;
+pub use rule::{Description, Severity};
+pub use rule_table::Rule;
+use schemars::JsonSchema;
+use serde::Serialize;
+pub use summary::{Summary, Unchecked};
+
+use crate::{
+    Artifact, Blob, Cause, Error, Result,
+    artifact::{Bundle, Entry},
+    bundle::compressed::HashCheck,
+    input::{self, Leftovers},
+};
+
+/// What to check against.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Which findings are reported, and how severely.
+    pub policy: Policy,
+}
+
+/// The answer of [`validate`].
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Validation {
+    /// The problems found, worst first.
+    pub findings: Vec<Finding>,
+    /// How much was checked.
+    pub summary: Summary,
+    /// The other inputs.
+    #[serde(flatten)]
+    pub leftovers: Leftovers,
+}
+
+impl Validation {
+    /// Whether every input was read, and no finding is an error.
+    pub fn passed(&self) -> bool {
+        self.leftovers.errors.is_empty() && self.count(Severity::Error) == 0
+    }
+
+    /// The number of findings of this severity.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+}
+
+/// What checking one bundle, or several, gave.
+#[derive(Default)]
+struct Checked {
+    faults: Vec<Fault>,
+    summary: Summary,
+    errors: Vec<Error>,
+}
+
+impl Checked {
+    fn merge(mut self, other: Self) -> Self {
+        self.faults.extend(other.faults);
+        self.summary.add(other.summary);
+        self.errors.extend(other.errors);
+        self
+    }
+}
+
+/// Runs every rule on the artifacts under `paths`.
+pub fn validate(paths: &[PathBuf], options: &Options) -> Validation {
+    let scan = input::scan(paths, |artifact| {
+        let Checked { faults, summary, errors } = check_artifact(artifact, options);
+        Ok((Finding::group(&artifact.path, faults, &options.policy), summary, errors))
+    });
+    let mut validation = Validation { findings: Vec::new(), summary: Summary::default(), leftovers: scan.leftovers };
+    for (findings, summary, errors) in scan.results {
+        validation.findings.extend(findings);
+        validation.summary.add(summary);
+        validation.leftovers.errors.extend(errors);
+    }
+    validation.findings.sort_by_key(|finding| (finding.severity, finding.rule));
+    validation
+}
+
+fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {
+    let bundles = artifact.bundles.par_iter().map(|bundle| {
+        let mut checked = Checked::default();
+        if let Err(error) = check_bundle(bundle, options, &mut checked) {
+            checked.errors.push(error);
+        }
+        checked
+    });
+    let mut checked = bundles.reduce(Checked::default, Checked::merge);
+    checked.errors = checked.errors.into_iter().map(|error| error.in_file(&artifact.path)).collect();
+    checked.summary.files = 1;
+    checked
+}
+
+fn check_bundle(bundle: &Bundle, options: &Options, checked: &mut Checked) -> Result<()> {
+    checked.summary.bundles = usize::from(bundle.container != crate::artifact::Container::CodeObject);
+    container::check_overlaps(bundle, &mut checked.faults);
+    let contents = match bundle.open(HashCheck::Verify) {
+        Err(error) if matches!(error.cause(), Cause::HashMismatch { .. }) => {
+            checked.faults.push(Fault::new(Rule::HashMismatch, error.cause().to_string()).in_bundle(bundle));
+            bundle.open(HashCheck::Skip)?
+        }
+        opened => opened?,
+    };
+    let payloads = bundle.device_entries().map(|entry| Ok((entry, contents.payload(entry)?)));
+    let payloads: Vec<(&Entry, Blob)> = payloads.collect::<Result<_>>()?;
+    let (devices, entries): (Vec<_>, Vec<_>) =
+        payloads.par_iter().map(|(entry, payload)| check_entry(bundle, entry, payload, options)).unzip();
+    *checked = entries.into_iter().fold(std::mem::take(checked), Checked::merge);
+
+    // The rules that compare a bundle's code objects with each other and with the host go here.
+    let _devices: Vec<Device<'_>> = devices.into_iter().flatten().collect();
+    Ok(())
+}
+
+fn check_entry<'a>(
+    bundle: &'a Bundle,
+    entry: &'a Entry,
+    payload: &'a [u8],
+    _options: &Options,
+) -> (Option<Device<'a>>, Checked) {
+    let mut checked = Checked::default();
+    container::check_payload(bundle, entry, payload, &mut checked.faults);
+    let device = Device::parse(bundle, entry, payload).unwrap_or_else(|error| {
+        checked.errors.push(error);
+        None
+    });
+    if let Some(device) = &device {
+        checked.summary.code_objects = 1;
+        checked.summary.kernels = device.metadata.kernels.len();
+        if let Some(reason) = device.object.header().why_not_decoded() {
+            checked.summary.leave_unchecked("code object", reason, 1);
+        }
+        container::check_label(device, &mut checked.faults);
+    }
+    (device, checked)
+}

@@ -1,0 +1,47 @@
+//! How much `validate` checked, and what it did not.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// Counts over all inputs.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub struct Summary {
+    /// Files that hold or expect AMD device code.
+    pub files: usize,
+    /// Bundles; a bare code object is none.
+    pub bundles: usize,
+    /// Code objects.
+    pub code_objects: usize,
+    /// Kernels, once for each code object.
+    pub kernels: usize,
+    /// What was left unchecked, and why.
+    pub unchecked: Vec<Unchecked>,
+}
+
+/// Things that were not checked, for one reason.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Unchecked {
+    /// What they are, in the singular.
+    pub what: &'static str,
+    /// Why they were not checked.
+    pub reason: String,
+    /// How many there are.
+    pub count: usize,
+}
+
+impl Summary {
+    pub(crate) fn leave_unchecked(&mut self, what: &'static str, reason: &str, count: usize) {
+        match self.unchecked.iter_mut().find(|known| known.what == what && known.reason == reason) {
+            Some(known) => known.count += count,
+            None => self.unchecked.push(Unchecked { what, reason: reason.to_owned(), count }),
+        }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.files += other.files;
+        self.bundles += other.bundles;
+        self.code_objects += other.code_objects;
+        self.kernels += other.kernels;
+        other.unchecked.iter().for_each(|more| self.leave_unchecked(more.what, &more.reason, more.count));
+    }
+}
