@@ -49,7 +49,12 @@ impl EntryId {
             name.starts_with("gfx") || Self::names_other_device(name) || Processor::named(name).is_some()
         };
         let sixth_field = || fields().nth(4).filter(|(_, rest)| !rest.is_empty() && !text.starts_with("host-"));
-        fields().find(|(_, rest)| names_device(rest)).or_else(sixth_field).map(|(start, _)| start)
+        [(0, text)]
+            .into_iter()
+            .chain(fields())
+            .find(|(_, rest)| names_device(rest))
+            .or_else(sixth_field)
+            .map(|(start, _)| start)
     }
 
     pub(super) fn names_other_device(name: &str) -> bool {

@@ -1,0 +1,2 @@
+#include "../sample/vector.hip"
+#include "../sample/matrix.hip"
