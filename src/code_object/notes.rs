@@ -88,14 +88,17 @@ impl<'a> CodeObject<'a> {
         let notes = self.notes().ok()?;
         let note = |kind| notes.iter().find(|note| (note.owner, note.kind) == (b"AMD", kind)).map(|note| note.data);
         let by_name = note(11).and_then(|name| EntryId::target_in(str::from_utf8(name).ok()?.trim_end_matches('\0')));
-        by_name.or_else(|| {
+        let target = by_name.or_else(|| {
             let mut reader = Reader::new(note(3)?.get(4..)?);
             let [major, minor, stepping] = [(); 3].map(|()| reader.u32("the ISA version").ok());
-            let (major, minor, stepping) = (major?, minor?, stepping?);
-            // 9.0.1, 9.0.3, 9.0.5 and 9.0.7 are the even steppings with xnack on.
-            let xnack = (major, minor) == (9, 0) && stepping < 8 && stepping % 2 == 1;
-            let name = format!("gfx{major}{minor:x}{:x}", stepping - u32::from(xnack));
-            Some(TargetId::new(&name).with_feature("xnack", xnack.then_some(true)))
+            Some(TargetId::new(&format!("gfx{}{:x}{:x}", major?, minor?, stepping?)))
+        })?;
+        Some(match target.version() {
+            // Version 2 has no feature flags: these name the stepping before them, with xnack on.
+            Some((9, 0, stepping @ (1 | 3 | 5 | 7))) => {
+                TargetId::new(&format!("gfx90{}", stepping - 1)).with_feature("xnack", Some(true))
+            }
+            _ => target,
         })
     }
 }

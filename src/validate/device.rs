@@ -4,7 +4,8 @@ use super::{Fault, Rule};
 use crate::{
     Result,
     artifact::{Bundle, Entry},
-    code_object::{CodeObject, Metadata, Symbols},
+    code_object::{CodeObject, Kernel, Metadata, Symbols},
+    demangle,
 };
 
 pub(crate) struct Device<'a> {
@@ -28,5 +29,11 @@ impl<'a> Device<'a> {
 
     pub(crate) fn fault(&self, rule: Rule, message: impl Into<String>) -> Fault {
         Fault::new(rule, message).in_entry(self.bundle, self.entry)
+    }
+
+    /// A fault of one kernel. `detail` holds the figures, which differ from kernel to kernel.
+    pub(crate) fn kernel_fault(&self, kernel: &Kernel<'_>, rule: Rule, message: &str, detail: &str) -> Fault {
+        let detail = format!("{} on {}: {detail}", demangle::name(kernel.name), self.entry.label());
+        self.fault(rule, message).for_kernel(kernel.name).with_detail(detail)
     }
 }

@@ -10,8 +10,12 @@
 //! ```
 
 mod container;
+mod descriptor;
 mod device;
 mod finding;
+mod loading;
+mod metadata;
+mod notes;
 mod policy;
 mod rule;
 mod rule_table;
@@ -140,7 +144,7 @@ fn check_entry<'a>(
     bundle: &'a Bundle,
     entry: &'a Entry,
     payload: &'a [u8],
-    _options: &Options,
+    options: &Options,
 ) -> (Option<Device<'a>>, Checked) {
     let mut checked = Checked::default();
     container::check_payload(bundle, entry, payload, &mut checked.faults);
@@ -155,6 +159,12 @@ fn check_entry<'a>(
             checked.summary.leave_unchecked("code object", reason, 1);
         }
         container::check_label(device, &mut checked.faults);
+        metadata::check(device, &mut checked.faults);
+        notes::check(device, &options.policy, &mut checked.faults);
+        let checks = [loading::check, descriptor::check].map(|check| check(device, &mut checked.faults));
+        checked
+            .errors
+            .extend(checks.into_iter().find_map(Result::err).map(|error| bundle.locate_in_entry(entry, error)));
     }
     (device, checked)
 }

@@ -27,6 +27,76 @@ rules! {
 
     // Code objects.
 
+    BadMetadata "bad-metadata" Error
+    when: "A required metadata key is absent, has the wrong type, or has a value that cannot be."
+    symptom: "The runtime refuses the whole code object, or launches the kernel with a default in place of the value."
+    fix: "Correct the key in the .amdgpu_metadata block, or in the compiler that writes it."
+
+    KernargLayout "kernarg-layout" Error
+    when: "Two arguments overlap, or one passes the end of the kernarg segment."
+    symptom: "The runtime copies one argument over another, or drops the last ones, and reports nothing."
+    fix: "Correct the arguments' .offset and .size, or .kernarg_segment_size."
+
+    DuplicateKernel "duplicate-kernel" Error
+    when: "The metadata lists two kernels of the same name."
+    symptom: "Launches by that name get only one of them, perhaps with the other's argument layout."
+    fix: "Rename one kernel, or link its object only once."
+
+    DescriptorMissing "descriptor-missing" Error
+    when: "A kernel's .symbol names no global 64-byte descriptor."
+    symptom: "The runtime refuses the whole code object."
+    fix: "Make .symbol the kernel's name plus .kd, give the kernel an .amdhsa_kernel block, and keep it global."
+
+    BadEntryPoint "bad-entry-point" Error
+    when: "A descriptor's entry point is outside the code, or is not a multiple of 256."
+    symptom: "The GPU starts at the wrong instruction: a memory fault or an illegal instruction."
+    fix: "Put .p2align 8 before the kernel's label, in .text."
+
+    DescriptorMismatch "descriptor-mismatch" Error
+    when: "A kernel's descriptor and its metadata contradict each other in a way that matters."
+    symptom: "The hardware follows the descriptor and the runtime follows the metadata, so the kernel computes wrong results or faults."
+    fix: "Make the .amdhsa_kernel directives and the .amdgpu_metadata block agree."
+
+    ResourceLimit "resource-limit" Error
+    when: "A kernel needs more LDS, registers or work-items than its processor has."
+    symptom: "Every launch of the kernel fails."
+    fix: "Use less of that resource on this processor, or leave the kernel out of this target."
+
+    UnsupportedFeature "unsupported-feature" Error
+    when: "A code object or kernel uses a feature that its processor lacks."
+    symptom: "The runtime refuses the code object, or the kernel runs with the wrong registers."
+    fix: "Assemble for a processor that has the feature, or stop using it."
+
+    UndefinedSymbol "undefined-symbol" Error
+    when: "A loadable code object has a relocation against a symbol that nothing defines."
+    symptom: "The whole code object fails to load (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), and launches report \"no kernel image is available\"."
+    fix: "Define the symbol in the same code object; across source files that takes -fgpu-rdc."
+
+    NotLoadable "not-loadable" Error
+    when: "A bundled code object was never linked, or has no segment to load."
+    symptom: "The loader refuses it: HSA_STATUS_ERROR_INVALID_CODE_OBJECT."
+    fix: "Link it with ld.lld -shared before bundling it."
+
+    StrippedCodeObject "stripped-code-object" Error
+    when: "A code object has lost its .symtab or .strtab."
+    symptom: "The loader finds no kernels, and the first launch aborts with \"Cannot find Symbol with name\"."
+    fix: "Keep strip away from code objects, or use --strip-debug on them."
+
+    Spills "spills" Note
+    when: "A kernel spills registers."
+    symptom: "The kernel is slower than it could be."
+    fix: "Lower the kernel's launch bounds, or keep fewer values live."
+
+    DynamicStack "dynamic-stack" Note
+    when: "A kernel's stack depth is unknown at compile time, because of recursion or an indirect call."
+    symptom: "The kernel faults if it needs more stack than the runtime's limit."
+    fix: "Remove the recursion or indirect call, or raise hipLimitStackSize."
+
+    Hostcall "hostcall" Note
+    when: "A kernel needs a hostcall buffer, for printf, assert or malloc."
+    symptom: "Launches fail on machines without PCIe atomics: \"Pcie atomics not enabled\"."
+    fix: "Build with -DNDEBUG, and with -mprintf-kind=buffered if the kernel prints."
+
     // Coverage and runtime support.
 
     // Changes between two builds.
