@@ -33,8 +33,8 @@ pub struct InspectedEntry {
     pub path: String,
     /// The member of the static archive.
     pub member: Option<String>,
-    /// The bundle's position in the file.
-    pub bundle: usize,
+    /// The bundle's position in the file; null for a bare code object.
+    pub bundle: Option<usize>,
     /// The entry's ID.
     pub id: String,
     /// The entry's target.
@@ -170,7 +170,7 @@ fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<In
         Ok(is_chosen.then(|| InspectedEntry {
             path: artifact.path.clone(),
             member: bundle.member.clone(),
-            bundle: bundle.index,
+            bundle: bundle.number(),
             id: entry.id.to_string(),
             target: entry.target.clone(),
             offset: bundle.offset_of(entry),

@@ -71,6 +71,11 @@ impl Bundle {
         Self { index: 0, container, member: None, host: None, section: None, offset: 0, size, storage, entries }
     }
 
+    /// The index to show to a person; `None` for a bare code object, which is a bundle only in this model.
+    pub fn number(&self) -> Option<usize> {
+        (self.container != Container::CodeObject).then_some(self.index)
+    }
+
     /// The entries that are not the host's.
     pub fn device_entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| !entry.id.is_host())

@@ -27,7 +27,7 @@ fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()>
     page.heading(1, &format!("{target} in {}", entry.path))?;
     let place = [
         entry.member.as_ref().map(|member| format!("member {member}")),
-        Some(format!("bundle {}", entry.bundle)),
+        entry.bundle.map(|bundle| format!("bundle {bundle}")),
         Some(entry.offset.map_or_else(|| "compressed".to_owned(), |offset| format!("offset {offset:#x}"))),
         Some(words::size(entry.size)),
     ];
@@ -50,7 +50,7 @@ fn object_fields(object: &InspectedObject) -> Vec<(String, String)> {
     } else {
         String::new()
     };
-    let sized = |item: &NamedSize| format!("{} ({})", demangle::signature(&item.name), words::size(item.size));
+    let sized = |item: &NamedSize| format!("{} ({})", demangle::signature(&item.name), item.size);
     let notes = object.notes.iter().map(|note| {
         format!(
             "{} ({} type {}, {})",
@@ -63,9 +63,9 @@ fn object_fields(object: &InspectedObject) -> Vec<(String, String)> {
     let fixed = [
         ("code object", format!("{version}{}, {linking}", object.os)),
         ("ELF flags", format!("{:#x}: {}{generic}", object.flags, object.target)),
-        ("sections", words::join(object.sections.iter().map(sized))),
+        ("section bytes", words::join(object.sections.iter().map(sized))),
         ("notes", words::join(notes)),
-        ("variables", words::join(object.variables.iter().map(sized))),
+        ("variable bytes", words::join(object.variables.iter().map(sized))),
         ("undefined", words::join(&object.undefined_symbols)),
         ("kernels", object.not_decoded.map_or_else(|| object.kernels.len().to_string(), str::to_owned)),
     ];
@@ -128,11 +128,15 @@ fn arguments(args: &[Map<String, Value>]) -> Table {
     let row = |(index, keys): (usize, &Map<String, Value>)| {
         let cells = COLUMNS.map(|key| keys.get(key).map(|value| text_of(value).into_owned()).unwrap_or_default());
         let others = key_values(keys).filter(|(key, _)| !COLUMNS.contains(&key.as_str()));
-        let others: Vec<String> =
-            others.map(|(key, value)| format!("{}={value}", key.trim_start_matches('.'))).collect();
+        let other = |(key, value): (String, String)| match (key.trim_start_matches('.'), value.as_str()) {
+            (key, "true") => key.to_owned(),
+            ("address_space", _) => value,
+            (key, _) => format!("{key}={value}"),
+        };
+        let others: Vec<String> = others.map(other).collect();
         [index.to_string()].into_iter().chain(cells).chain([others.join(" ")]).collect::<Vec<_>>()
     };
-    Table::new([">#", ">Offset", ">Size", "Kind", "Name", "Type", "Other keys"])
+    Table::new([">#", ">Offset", ">Size", "Kind", "Name", "Type", "Qualifiers"])
         .rows(args.iter().enumerate().map(row))
         .without_empty_columns()
 }

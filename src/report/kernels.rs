@@ -77,5 +77,5 @@ fn table(kernels: &[KernelRow], whole_signatures: bool) -> Table {
 fn totals(kernels: &[KernelRow]) -> String {
     let spilling = kernels.iter().filter(|row| row.usage.spills() > 0).count();
     let (all, spilling) = (words::count(kernels.len(), "kernel"), words::number(spilling as u64));
-    format!("{all}, {spilling} with spills. Scratch, LDS and Args are bytes; Occ is waves per SIMD.")
+    format!("{all}, {spilling} with spills. Sizes are bytes; Occ is waves per SIMD.")
 }

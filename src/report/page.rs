@@ -6,6 +6,9 @@ use anstyle::{AnsiColor, Style};
 
 use super::text::{markdown, printable};
 
+/// Longer lines of running text are hard to read, however wide the page.
+const PROSE_WIDTH: usize = 110;
+
 /// Where a page will be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Medium {
@@ -77,7 +80,7 @@ impl<'a> Page<'a> {
     fn wrapped(&mut self, width: usize, lead: &str, lead_width: usize, indent: usize, text: &str) -> io::Result<()> {
         let (first, rest) = (" ".repeat(lead_width), " ".repeat(indent));
         // Paths, targets and options must survive being copied, so words are never split.
-        let options = textwrap::Options::new(width)
+        let options = textwrap::Options::new(width.min(PROSE_WIDTH))
             .initial_indent(&first)
             .subsequent_indent(&rest)
             .break_words(false)

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write as _, io};
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
 use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
@@ -65,11 +65,17 @@ impl Page<'_> {
             .set_width(u16::try_from(width).unwrap_or(u16::MAX))
             .set_header(table.titles().iter().map(|title| printable(title)))
             .add_rows(table.rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
-        for (column, (_, figures)) in layout.column_iter_mut().zip(&table.columns) {
+        for (column, (title, figures)) in layout.column_iter_mut().zip(&table.columns) {
             column.set_padding((2, 0));
             if *figures {
                 column.set_cell_alignment(CellAlignment::Right);
                 column.set_constraint(ColumnConstraint::ContentWidth);
+            } else {
+                // Splitting a word is worse than overflowing a little.
+                let cells = table.rows.iter().filter_map(|row| row.get(column.index)).chain([title]);
+                let longest = cells.flat_map(|cell| cell.split(' ')).map(|word| word.width()).max().unwrap_or(0);
+                let least = u16::try_from(longest.min(NAME_ROOM) + 2).unwrap_or(u16::MAX);
+                column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least)));
             }
         }
         self.start_block()?;
@@ -90,13 +96,14 @@ impl Page<'_> {
         for row in table.rows.iter().chain([&titles]) {
             widths.iter_mut().zip(row).for_each(|(width, cell)| *width = printable(cell).width().max(*width));
         }
-        let room =
-            if self.verbose { usize::MAX } else { width.saturating_sub(widths.iter().map(|width| width + 2).sum()) };
+        let room_with = |gap: &str| width.saturating_sub(widths.iter().map(|width| width + gap.len()).sum());
+        let gap = if self.verbose || room_with("  ") >= NAME_ROOM / 2 { "  " } else { " " };
+        let room = if self.verbose { usize::MAX } else { room_with(gap) };
         let line = |row: &Vec<String>| {
             let mut line = String::new();
             for ((cell, width), (_, figures)) in row.iter().map(|cell| printable(cell)).zip(&widths).zip(&table.columns)
             {
-                let _ = if *figures { write!(line, "{cell:>width$}  ") } else { write!(line, "{cell:width$}  ") };
+                let _ = if *figures { write!(line, "{cell:>width$}{gap}") } else { write!(line, "{cell:width$}{gap}") };
             }
             let name = printable(row.last().map_or("", String::as_str));
             if room >= NAME_ROOM || name.width() <= room {

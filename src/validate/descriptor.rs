@@ -58,12 +58,8 @@ impl Subject<'_> {
     }
 
     #[cold]
-    fn disagree(&mut self, message: &str, in_descriptor: u64, in_metadata: u64) {
-        self.report(
-            Rule::DescriptorMismatch,
-            message,
-            &format!("{in_descriptor} in the descriptor, {in_metadata} in the metadata"),
-        );
+    fn disagree(&mut self, rule: Rule, message: &str, in_descriptor: u64, in_metadata: u64) {
+        self.report(rule, message, &format!("{in_descriptor} in the descriptor, {in_metadata} in the metadata"));
     }
 
     fn check_agreement(&mut self) {
@@ -88,6 +84,7 @@ impl Subject<'_> {
         for (what, in_descriptor, in_metadata) in pairs {
             if let Some(in_metadata) = in_metadata.filter(|value| *value != in_descriptor) {
                 self.disagree(
+                    Rule::DescriptorMismatch,
                     &format!("the descriptor and the metadata give a different {what}"),
                     in_descriptor,
                     in_metadata,
@@ -104,12 +101,21 @@ impl Subject<'_> {
 
     fn check_registers(&mut self) {
         let (kernel, descriptor) = (self.kernel, self.descriptor);
-        for (what, granted, used) in
-            [("VGPRs", descriptor.vgprs(), kernel.vgpr_count), ("SGPRs", descriptor.sgprs(), kernel.sgpr_count)]
-        {
-            if let Some((granted, used)) = granted.zip(used).filter(|(granted, used)| granted < used) {
-                self.disagree(&format!("the descriptor grants fewer {what} than the kernel uses"), granted, used);
-            }
+        let short =
+            |granted: Option<u64>, used: Option<u64>| granted.zip(used).filter(|(granted, used)| granted < used);
+        if let Some((granted, used)) = short(descriptor.vgprs(), kernel.vgpr_count) {
+            self.disagree(
+                Rule::DescriptorMismatch,
+                "the descriptor grants fewer VGPRs than the kernel uses",
+                granted,
+                used,
+            );
+        }
+        if let Some((granted, used)) = short(descriptor.sgprs(), kernel.sgpr_count) {
+            // Compilers state both, and count exactly. Shipping assembly has a correct descriptor beside a generous count.
+            let hand_written = self.device.metadata.target.is_none() && descriptor.kernarg_size() == 0;
+            let rule = if hand_written { Rule::SgprCount } else { Rule::DescriptorMismatch };
+            self.disagree(rule, "the descriptor grants fewer SGPRs than the metadata counts", granted, used);
         }
         let (granted, needed) = (descriptor.user_sgprs(), descriptor.user_sgprs_needed());
         if descriptor.generation().is_some() && granted < needed {
@@ -141,8 +147,8 @@ impl Subject<'_> {
         let needs = [
             ("bytes of LDS", lds, resources.lds_per_group),
             ("VGPRs", kernel.vgpr_count.max(descriptor.vgprs()), resources.vgprs_per_wave),
-            // With VCC, and before gfx10 the flat scratch and xnack registers.
-            ("SGPRs", kernel.sgpr_count, 108),
+            // The whole allocation, special registers included: assembly often states that.
+            ("SGPRs", kernel.sgpr_count, if generation < Generation::Gfx10 { 112 } else { 128 }),
             ("user SGPRs", Some(descriptor.user_sgprs()), if generation == Generation::Gfx125x { 32 } else { 16 }),
             (
                 "work-items in a group",

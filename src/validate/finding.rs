@@ -42,7 +42,7 @@ impl Fault {
     }
 
     pub(crate) fn in_bundle(self, bundle: &Bundle) -> Self {
-        Self { bundle: Some(bundle.index), member: bundle.member.clone(), ..self }
+        Self { bundle: bundle.number(), member: bundle.member.clone(), ..self }
     }
 
     pub(crate) fn in_entry(self, bundle: &Bundle, entry: &Entry) -> Self {

@@ -57,6 +57,11 @@ rules! {
     symptom: "The hardware follows the descriptor and the runtime follows the metadata, so the kernel computes wrong results or faults."
     fix: "Make the .amdhsa_kernel directives and the .amdgpu_metadata block agree."
 
+    SgprCount "sgpr-count" Warning
+    when: "Hand-written metadata counts more SGPRs than the descriptor grants."
+    symptom: "None if the count is only generous. If the code does use those registers, it computes wrong results."
+    fix: "Set .amdhsa_next_free_sgpr and .sgpr_count from the highest SGPR that the code uses."
+
     ResourceLimit "resource-limit" Error
     when: "A kernel needs more LDS, registers or work-items than its processor has."
     symptom: "Every launch of the kernel fails."

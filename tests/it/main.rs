@@ -1,4 +1,9 @@
 //! The integration tests, as one program: each module is a topic.
 
+mod bad_input;
+mod bundle;
+mod code_object_rules;
+mod kernels;
 mod list;
 mod support;
+mod unbundle;

@@ -123,3 +123,19 @@ pub fn bundle_of(entries: &[(&str, &[u8])]) -> Vec<u8> {
         .unwrap()
         .to_vec()
 }
+
+/// `bytes` with every `from` replaced by `to`, which has the same length.
+pub fn replaced(mut bytes: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
+    let places: Vec<usize> = memchr::memmem::find_iter(&bytes, from).collect();
+    assert!(!places.is_empty(), "{} is not there", from.escape_ascii());
+    for start in places {
+        bytes.splice(start..start + from.len(), to.iter().copied());
+    }
+    bytes
+}
+
+/// `bytes` with `patch` written at `offset`.
+pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
+    bytes.splice(offset..offset + patch.len(), patch.iter().copied());
+    bytes
+}

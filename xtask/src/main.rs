@@ -1,5 +1,6 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
+mod docs;
 mod fixtures;
 mod project;
 
@@ -7,6 +8,12 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Rewrite the rules page, and the output shown in the docs
+    Docs {
+        /// Fail instead, if anything would change
+        #[arg(long)]
+        check: bool,
+    },
     /// Rebuild testdata/ from testdata/src/
     Fixtures {
         /// Only this family
@@ -16,6 +23,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Docs { check } => docs::refresh(check),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),
     }
 }

@@ -13,7 +13,7 @@ use gfxbin::{
 };
 
 /// The width in a pipe or a log, unless `COLUMNS` says otherwise.
-const DEFAULT_WIDTH: usize = 140;
+const DEFAULT_WIDTH: usize = 160;
 
 /// The exit status. The greater one wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

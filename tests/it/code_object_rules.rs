@@ -1,0 +1,112 @@
+//! The rules about containers and code objects: each planted fault gives its finding, and its clean twin gives none.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a helper that fails should fail its test")]
+
+use gfxbin::code_object::CodeObject;
+
+use crate::support::{Sandbox, bundle_of, fixture, gfxbin, patched, replaced, snapshot};
+
+fn assembly(name: &str) -> Vec<u8> {
+    fixture(&format!("assembly/{name}.hsaco"))
+}
+
+/// The rules that fire on `bytes`, and the exit status.
+fn verdict(bytes: &[u8]) -> (Vec<String>, i32) {
+    let run = Sandbox::new().with("input", bytes).gfxbin("validate input --notes --format json");
+    let findings = run.json()["findings"].as_array().unwrap().clone();
+    let mut rules: Vec<String> = findings.iter().map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect();
+    rules.dedup();
+    (rules, run.status)
+}
+
+/// The clean kernel with its descriptor changed, in ways that an assembler would refuse.
+fn with_descriptor(offset: usize, patch: &[u8]) -> Vec<u8> {
+    let clean = assembly("clean");
+    let object = CodeObject::parse(&clean).unwrap();
+    let descriptor = object.symbol_data(object.symbols().unwrap().get("fill.kd").unwrap()).unwrap();
+    patched(clean.clone(), descriptor.as_ptr().addr() - clean.as_ptr().addr() + offset, patch)
+}
+
+#[test]
+fn sound_files_give_no_finding() {
+    let run = gfxbin("validate --notes --format json assembly/clean.hsaco objects bundles").exits(0);
+    assert_eq!(run.json()["findings"], serde_json::json!([]));
+}
+
+#[test]
+fn each_assembled_fault_gives_its_rule() {
+    for (name, rule, status) in [
+        ("zero-group-size", "bad-metadata", 1),
+        ("overlap", "kernarg-layout", 1),
+        ("past-segment", "kernarg-layout", 1),
+        ("listed-twice", "duplicate-kernel", 1),
+        ("no-descriptor", "descriptor-missing", 1),
+        ("misaligned-entry", "bad-entry-point", 1),
+        ("wave-size", "descriptor-mismatch", 1),
+        ("few-vgprs", "descriptor-mismatch", 1),
+        ("few-sgprs", "descriptor-mismatch", 1),
+        ("lds-differs", "descriptor-mismatch", 1),
+        ("scratch-differs", "descriptor-mismatch", 1),
+        ("generous-sgprs", "sgpr-count", 0),
+        ("too-much-lds", "resource-limit", 1),
+        ("agprs", "unsupported-feature", 1),
+        ("other-target", "target-mislabelled", 1),
+        ("undefined", "undefined-symbol", 1),
+        ("stripped", "stripped-code-object", 1),
+        ("spills", "spills", 0),
+        ("dynamic-stack", "dynamic-stack", 0),
+        ("hostcall", "hostcall", 0),
+    ] {
+        assert_eq!(verdict(&assembly(name)), (vec![rule.to_owned()], status), "{name}");
+    }
+}
+
+#[test]
+fn each_patched_fault_gives_its_rule() {
+    let gfx1100 = fixture("objects/kernels-gfx1100.hsaco");
+    let two = bundle_of(&[("host-x86_64-unknown-linux", b"payload"), ("gfx906", &assembly("clean"))]);
+    for (fault, bytes, rule) in [
+        ("absent key", replaced(assembly("clean"), b".sgpr_count", b".sgpr_xount"), "bad-metadata"),
+        ("mistyped key", replaced(assembly("clean"), b".vgpr_count\x04", b".vgpr_count\xc3"), "bad-metadata"),
+        ("no version", replaced(assembly("clean"), b"amdhsa.version", b"amdhsa.xersion"), "bad-metadata"),
+        ("entry outside the code", with_descriptor(16, &[0xff; 4]), "bad-entry-point"),
+        ("user SGPRs", with_descriptor(52, &[0]), "descriptor-mismatch"),
+        ("preload on gfx906", with_descriptor(58, &[1]), "unsupported-feature"),
+        ("xnack on gfx1100", patched(gfx1100.clone(), 49, &[3]), "unsupported-feature"),
+        ("wrong processor", bundle_of(&[("gfx1030", &gfx1100)]), "target-mislabelled"),
+        (
+            "wrong xnack",
+            bundle_of(&[("gfx90a:xnack-", &fixture("objects/kernels-gfx90a_xnack+.hsaco"))]),
+            "target-mislabelled",
+        ),
+        ("unlinked", bundle_of(&[("gfx1030", &fixture("objects/unlinked-gfx1030.o"))]), "not-loadable"),
+        ("empty entry", bundle_of(&[("gfx1030", b"")]), "bad-entry"),
+        ("not code", bundle_of(&[("gfx1030", b"error: no such file")]), "bad-entry"),
+        ("overlap", patched(two, 32, &500_u64.to_le_bytes()), "bad-entry"),
+        ("hash", patched(fixture("bundles/zstd-v2.hipfb"), 16, &[0; 8]), "hash-mismatch"),
+    ] {
+        let (rules, status) = verdict(&bytes);
+        assert!(rules.iter().any(|found| found == rule) && status == 1, "{fault}: {rules:?}, exit {status}");
+    }
+}
+
+#[test]
+fn findings_say_what_where_and_how_to_fix() {
+    snapshot!(
+        "findings",
+        gfxbin("validate assembly/few-vgprs.hsaco assembly/no-device-libraries.hsaco assembly/hipstdpar.hsaco")
+    );
+}
+
+#[test]
+fn notes_are_hidden_by_default() {
+    assert!(!gfxbin("validate assembly/spills.hsaco").exits(0).stdout.contains("note["));
+}
+
+#[test]
+fn the_rules_page_is_the_rule_table() {
+    let generated = gfxbin("rules --verbose --format markdown").exits(0).stdout;
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md")).unwrap();
+    assert!(page.ends_with(&generated), "run `cargo xtask docs`");
+    snapshot!("one_rule", gfxbin("rules Hash_Mismatch"));
+    assert!(gfxbin("rules hash-mismach").exits(2).stderr.contains("did you mean \"hash-mismatch\"?"));
+}
