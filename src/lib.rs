@@ -14,7 +14,7 @@
 //! |---|---|---|
 //! | Vocabulary | [`target`], [`demangle`], [`words`], [`limits`] | Processors, target IDs and entry IDs; names and numbers as people read them |
 //! | Formats | [`bundle`], [`code_object`], [`host`], [`launch`] | Bytes to borrowed views, and back. No policy, printing or file system |
-//! | Model | [`artifact`], [`input`], [`output`] | Files, directories and packages to one model: artifacts, bundles, entries |
+//! | Model | [`artifact`], [`input`], [`output`], [`runtime`] | Files, directories and packages to one model: artifacts, bundles, entries |
 //! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`validate`] | The model to plain result values, one module for each command |
 //! | Views | `report` | Results to tables, JSON and Markdown |
 //!
@@ -43,6 +43,7 @@ pub mod output;
 pub mod pack;
 #[cfg(feature = "cli")]
 pub mod report;
+pub mod runtime;
 pub mod target;
 pub mod validate;
 pub mod words;

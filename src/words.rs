@@ -33,6 +33,18 @@ pub fn size(bytes: u64) -> String {
     if unit == "B" { format!("{bytes} B") } else { format!("{value:.1} {unit}") }
 }
 
+/// Reads `512`, `4.1 kB` or `2GiB`, in any letter case.
+pub fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let prefix = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = prefix.strip_suffix('i').map_or((prefix, 1000_u128), |prefix| (prefix, 1024));
+    let scale = base.pow(["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?.try_into().ok()?);
+    let (whole, fraction) = number.trim_end().split_once('.').unwrap_or((number.trim_end(), ""));
+    let digits: u64 = format!("{whole}{fraction}").parse().ok()?;
+    (u128::from(digits) * scale / 10_u128.checked_pow(fraction.len().try_into().ok()?)?).try_into().ok()
+}
+
 /// `a, b, c`.
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
@@ -69,6 +81,7 @@ mod tests {
         assert_eq!(number(1_002_003), "1,002,003");
         assert_eq!([count(1, "entry"), count(2, "entry"), count(0, "key")], ["1 entry", "2 entries", "0 keys"]);
         assert_eq!([size(999), size(1000), size(999_990)], ["999 B", "1.0 kB", "1.0 MB"]);
+        assert_eq!(["512", "4.1 kB", "2MiB", "1 xB"].map(parse_size), [Some(512), Some(4100), Some(2 << 20), None]);
         assert_eq!(join_some(1..=5, 2), "1, 2 and 3 more");
     }
 }

@@ -6,8 +6,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 use crate::{Error, Result};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'_').remove(b'.').remove(b'~').remove(b'-');
-
 /// `file://PATH#offset=N&size=N`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Uri {
@@ -20,6 +18,10 @@ pub struct Uri {
 }
 
 impl Uri {
+    /// The bytes of a path that are written as `%XX`.
+    pub(crate) const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'_').remove(b'.').remove(b'~').remove(b'-');
+
     /// `None` if `text` does not start with `file://`.
     pub fn parse(text: &str) -> Option<Result<Self>> {
         let (scheme, rest) = text.split_once("://")?;
@@ -45,7 +47,12 @@ fn number(text: &str) -> Option<u64> {
 
 impl fmt::Display for Uri {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "file://{}#offset={}", utf8_percent_encode(&self.path.to_string_lossy(), ESCAPED), self.offset)?;
+        write!(
+            f,
+            "file://{}#offset={}",
+            utf8_percent_encode(&self.path.to_string_lossy(), Self::ESCAPED),
+            self.offset
+        )?;
         self.size.map_or(Ok(()), |size| write!(f, "&size={size}"))
     }
 }

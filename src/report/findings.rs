@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io};
 
-use super::{Page, Tone, text::elide};
+use super::{Page, Tone, printable, text::elide};
 use crate::{
     demangle,
     validate::{Finding, Severity},
@@ -44,9 +44,21 @@ pub(super) fn describe(findings: &[Finding], page: &mut Page<'_>) -> io::Result<
 fn describe_cause<'a>(same: &[&'a Finding], advised: &mut Option<&'a str>, page: &mut Page<'_>) -> io::Result<()> {
     let Some(first) = same.first() else { return Ok(()) };
     page.status(tone(first.severity), &format!("{}[{}]", first.severity, first.rule), &first.message)?;
+    let advise = advised.replace(&first.fix) != Some(&first.fix);
+    page.fields(fields(same, page.at_most(3), page.at_most(LONGEST_LINE), advise))
+}
 
-    let shown = page.at_most(3);
-    let longest = page.at_most(LONGEST_LINE);
+/// What a finding says after its message, a line for each field, for formats that lay text out themselves.
+pub(super) fn plain_text(finding: &Finding) -> String {
+    let line = |(name, value): (&str, String)| match name {
+        "" => format!("  {}", printable(&value)),
+        name => format!("{name}: {}", printable(&value)),
+    };
+    fields(&[finding], 10, LONGEST_LINE, true).into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// At most `shown` lines of each kind, of at most `longest` columns.
+fn fields(same: &[&Finding], shown: usize, longest: usize, advise: bool) -> Vec<(&'static str, String)> {
     let mut fields = Vec::new();
     let mut add = |name: &'static str, lines: &mut dyn ExactSizeIterator<Item = String>| {
         let more = lines.len().saturating_sub(shown);
@@ -64,10 +76,10 @@ fn describe_cause<'a>(same: &[&'a Finding], advised: &mut Option<&'a str>, page:
     add("targets", &mut (!targets.is_empty()).then(|| words::join(targets)).into_iter());
     add("kernels", &mut kernels.into_iter().map(|name| demangle::signature(name).into_owned()));
     add("details", &mut details.into_iter().cloned());
-    if advised.replace(&first.fix) != Some(&first.fix) {
+    if let Some(first) = same.first().filter(|_| advise) {
         fields.extend([("effect", first.symptom.clone()), ("fix", first.fix.clone())]);
     }
-    page.fields(fields)
+    fields
 }
 
 fn place(finding: &Finding, shown: usize) -> String {

@@ -52,7 +52,7 @@ pub(super) fn write_rows<R: Serialize + Sync>(
 }
 
 /// JSON allows the C1 control characters unescaped, but terminals act on them.
-fn write_escaped(mut json: &[u8], out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write_escaped(mut json: &[u8], out: &mut dyn Write) -> io::Result<()> {
     while let Some(at) = memchr::memchr_iter(0xc2, json).find(|at| matches!(json.get(at + 1), Some(0x80..=0x9f))) {
         let (before, [_, control, after @ ..]) = json.split_at(at) else { break };
         out.write_all(before)?;

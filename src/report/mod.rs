@@ -5,10 +5,12 @@
 mod findings;
 mod inspect;
 mod json;
+mod junit;
 mod kernels;
 mod list;
 mod page;
 mod rules;
+mod sarif;
 mod table;
 mod text;
 mod validate;
@@ -16,9 +18,11 @@ mod written;
 
 use std::io::{self, Write};
 
+pub use junit::write_junit;
 pub use list::{Entries, Targets, Uris};
 pub use page::{Medium, Page, Tone};
 pub use rules::Rules;
+pub use sarif::write_sarif;
 use serde::Serialize;
 pub use table::Table;
 pub use text::printable;

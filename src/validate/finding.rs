@@ -96,7 +96,9 @@ impl Finding {
     pub(crate) fn group(path: &str, faults: impl IntoIterator<Item = Fault>, policy: &Policy) -> Vec<Self> {
         let mut findings = BTreeMap::new();
         for fault in faults {
-            let Some(severity) = policy.severity(fault.rule) else { continue };
+            let Some(severity) = policy.severity(fault.rule).filter(|_| !policy.exempts(path, &fault)) else {
+                continue;
+            };
             let finding =
                 findings.entry((severity, fault.rule, fault.message)).or_insert_with_key(|(_, rule, message)| Self {
                     rule: *rule,

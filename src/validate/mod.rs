@@ -9,6 +9,8 @@
 //! assert!(validation.passed());
 //! ```
 
+mod budget;
+mod config;
 mod container;
 mod descriptor;
 mod device;
@@ -23,10 +25,11 @@ mod summary;
 
 use std::path::PathBuf;
 
+pub use budget::Budget;
 pub(crate) use device::Device;
 pub(crate) use finding::Fault;
 pub use finding::Finding;
-pub use policy::Policy;
+pub use policy::{Exemption, Level, PathPattern, Policy, Scope, Subject};
 use rayon::prelude::*;
 pub use rule::{Description, Severity};
 pub use rule_table::Rule;
@@ -46,6 +49,12 @@ use crate::{
 pub struct Options {
     /// Which findings are reported, and how severely.
     pub policy: Policy,
+    /// The GPUs that every bundle must cover.
+    pub require: Vec<crate::target::TargetId>,
+    /// The oldest ROCm release that must read the inputs.
+    pub rocm: Option<crate::runtime::Version>,
+    /// Limits on size, spills and scratch.
+    pub budgets: Vec<Budget>,
 }
 
 /// The answer of [`validate`].
@@ -92,7 +101,8 @@ impl Checked {
 /// Runs every rule on the artifacts under `paths`.
 pub fn validate(paths: &[PathBuf], options: &Options) -> Validation {
     let scan = input::scan(paths, |artifact| {
-        let Checked { faults, summary, errors } = check_artifact(artifact, options);
+        let Checked { mut faults, summary, errors } = check_artifact(artifact, options);
+        budget::check(artifact, &options.budgets, &mut faults);
         Ok((Finding::group(&artifact.path, faults, &options.policy), summary, errors))
     });
     let mut validation = Validation { findings: Vec::new(), summary: Summary::default(), leftovers: scan.leftovers };

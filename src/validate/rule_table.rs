@@ -104,5 +104,22 @@ rules! {
 
     // Coverage and runtime support.
 
+    // Budgets.
+
+    SizeBudget "size-budget" Error
+    when: "A file, or its code for one target, is larger than a budget in gfxbin.toml."
+    symptom: "Users download and load more than was planned."
+    fix: "See where the bytes go with `gfxbin size`, or raise the budget."
+
+    SpillBudget "spill-budget" Error
+    when: "A kernel spills more registers than a budget in gfxbin.toml allows."
+    symptom: "The kernel runs more slowly."
+    fix: "Lower the kernel's register use, give it a smaller __launch_bounds__, or raise the budget."
+
+    ScratchBudget "scratch-budget" Error
+    when: "A kernel needs more scratch memory than a budget in gfxbin.toml allows."
+    symptom: "The kernel runs more slowly, and each launch reserves more memory."
+    fix: "Shrink the kernel's local arrays and spills, or raise the budget."
+
     // Changes between two builds.
 }

@@ -5,6 +5,7 @@ mod filter;
 mod inspect;
 mod kernels;
 mod list;
+mod policy;
 mod rules;
 mod unbundle;
 mod validate;

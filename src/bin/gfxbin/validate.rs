@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use gfxbin::{
-    Result,
-    validate::{Options, Policy},
-};
+use gfxbin::Result;
 
-use crate::view::{Status, View};
+use crate::{
+    policy::{FindingsView, PolicyArgs},
+    view::Status,
+};
 
 /// Check that the device code is sound, complete, and matches the host code
 #[derive(clap::Args)]
@@ -16,17 +16,17 @@ pub struct Args {
     /// Files, directories or packages; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also report notes, such as spills
-    #[arg(long)]
-    notes: bool,
     #[command(flatten)]
-    view: View,
+    policy: PolicyArgs,
+    #[command(flatten)]
+    view: FindingsView,
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let options = Options { policy: Policy { show_notes: self.notes } };
+        let options = self.policy.options()?;
         let validation = gfxbin::validate::validate(&self.paths, &options);
-        Ok(self.view.show(&validation, &validation.leftovers.errors)?.max(Status::of(validation.passed())))
+        let shown = self.view.show("validate", &validation, &validation.findings, &validation.leftovers.errors)?;
+        Ok(shown.max(Status::of(validation.passed())))
     }
 }

@@ -1,0 +1,86 @@
+//! A GPU as the runtime sees it: a processor, and the state of its features.
+
+use std::fmt;
+
+use crate::{
+    Error, Result,
+    target::{Processor, TargetId},
+    words,
+};
+
+/// The processors on which the driver turns XNACK on unless told otherwise.
+const XNACK_BY_DEFAULT: &[&str] = &["gfx801", "gfx810", "gfx902", "gfx904", "gfx909", "gfx90c"];
+/// The processors whose products all have SRAM ECC on. Those of gfx906 differ.
+const SRAMECC_BY_DEFAULT: &[&str] = &["gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"];
+/// No more processors will be added up to this major version, so an unknown name there is a typing mistake.
+const LAST_CLOSED_MAJOR: u32 = 10;
+
+/// A processor with its features set. One that is left open is unknown, and code for either setting fits.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Gpu(TargetId);
+
+impl Gpu {
+    /// The GPU that `target` names, as it runs by default wherever `target` leaves a feature open.
+    pub fn new(target: &TargetId) -> Self {
+        let has_xnack = target.processor().is_some_and(|processor| processor.has_feature("xnack"));
+        let xnack = has_xnack.then(|| XNACK_BY_DEFAULT.contains(&target.name()));
+        let sramecc = SRAMECC_BY_DEFAULT.contains(&target.name()).then_some(true);
+        let with_default =
+            |gpu: TargetId, (feature, default)| gpu.with_feature(feature, target.feature(feature).or(default));
+        Self([("xnack", xnack), ("sramecc", sramecc)].into_iter().fold(target.clone(), with_default))
+    }
+
+    /// The GPUs that `target` stands for: itself, or each member of a generic target.
+    pub fn all_of(target: &TargetId) -> Vec<Self> {
+        let members = Processor::all().iter().filter(|processor| processor.generic == Some(target.name()));
+        let members: Vec<Self> = members.map(|member| Self::new(&Self(target.clone()).posing_as(member).0)).collect();
+        if members.is_empty() { vec![Self::new(target)] } else { members }
+    }
+
+    /// The processor and the features that are known.
+    pub fn target(&self) -> &TargetId {
+        &self.0
+    }
+
+    /// The shortest target ID that names this GPU: without the features that are at their defaults.
+    pub fn short_name(&self) -> TargetId {
+        let bare = TargetId::new(self.0.name());
+        let default = Self::new(&bare);
+        let unusual = self.0.features().filter(|(feature, on)| default.0.feature(feature) != Some(*on));
+        unusual.fold(bare, |target, (feature, on)| target.with_feature(feature, Some(on)))
+    }
+
+    /// This GPU under another processor's name, with the features that the other has.
+    #[must_use]
+    pub fn posing_as(&self, processor: &Processor) -> Self {
+        let features = processor.features.iter();
+        Self(features.fold(TargetId::new(processor.name), |gpu, name| gpu.with_feature(name, self.0.feature(name))))
+    }
+
+    /// This GPU with XNACK on or off; `None` if `HSA_XNACK` cannot make it so.
+    pub fn with_xnack(&self, on: bool) -> Option<Self> {
+        let switchable = self.0.feature("xnack").is_some() && (!on || self.0.version()?.0 == 9);
+        switchable.then(|| Self(self.0.clone().with_feature("xnack", Some(on))))
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Reads a list of targets that must be AMD GPUs: known ones, or ones that may yet be released.
+pub fn parse_targets(text: &str) -> Result<Vec<TargetId>> {
+    let targets = TargetId::parse_list(text)?;
+    let is_mistake = |target: &&TargetId| {
+        let may_be_new = target.version().is_some_and(|(major, ..)| major > LAST_CLOSED_MAJOR);
+        target.processor().is_none() && !may_be_new && target.name() != "amdgcnspirv"
+    };
+    if let Some(target) = targets.iter().find(is_mistake) {
+        let hint = words::suggestion(target.name(), Processor::all().iter().map(|known| known.name));
+        return Err(Error::refused(format!("\"{target}\" is not an AMD GPU target{hint}")));
+    }
+    // An empty list is usually a variable that was never set.
+    if targets.is_empty() { Err(Error::refused("the list of targets is empty")) } else { Ok(targets) }
+}
