@@ -82,7 +82,7 @@ fn follow<'data>(
         let import = match machine.run() {
             Event::Call(import) => import,
             Event::Returned => break,
-            Event::Stuck => return finished_registering.then_some(()),
+            Event::Undecided | Event::Stuck => return finished_registering.then_some(()),
         };
         result = Value::Unknown;
         finished_registering = import == Import::Other;

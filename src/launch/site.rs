@@ -27,6 +27,8 @@ pub(super) fn limits(image: &Image, abi: Abi, wanted: &HashMap<u64, usize>) -> H
         .code_sections()
         .flat_map(|(address, code)| (0..code.len()).step_by(CHUNK).map(move |at| (address, code, at)))
         .collect();
+    // Only AArch64 code reaches one frame through both of its pointers.
+    let functions = image.unwind_index().filter(|_| abi == Abi::Aapcs);
     let search = |(address, code, start): (u64, &[u8], usize)| {
         let mut machine = Machine::new(image, abi);
         let mut starts_a_launch = HashMap::new();
@@ -37,7 +39,9 @@ pub(super) fn limits(image: &Image, abi: Abi, wanted: &HashMap<u64, usize>) -> H
                 machine.run() == Event::Call(Import::PushCallConfiguration)
             });
             if is_start {
-                found.extend(follow(&mut machine, abi, call.next, wanted));
+                let frame_size = functions.as_ref().and_then(|it| frame_size(&mut machine, it.start_of(call.next)?));
+                machine.resume(call.next, Value::Constant(0), frame_size, SITE_STEPS);
+                found.extend(follow(&mut machine, abi, wanted));
             }
         }
         found
@@ -50,8 +54,13 @@ pub(super) fn limits(image: &Image, abi: Abi, wanted: &HashMap<u64, usize>) -> H
     tightest
 }
 
-fn follow(machine: &mut Machine, abi: Abi, start: u64, wanted: &HashMap<u64, usize>) -> Option<(u64, Limits)> {
-    machine.resume(start, Value::Constant(0), SITE_STEPS);
+/// Runs a function's prologue, after which AArch64 code leaves its stack pointer alone.
+fn frame_size(machine: &mut Machine, function: u64) -> Option<u64> {
+    machine.enter(function, SITE_STEPS);
+    matches!(machine.run(), Event::Undecided | Event::Call(_)).then(|| machine.frame_size())?
+}
+
+fn follow(machine: &mut Machine, abi: Abi, wanted: &HashMap<u64, usize>) -> Option<(u64, Limits)> {
     let Launch::Array { handle, array, mut objects } = stub::run_to_launch(machine, abi)? else { return None };
     let slots = (0..*wanted.get(&handle)? as u64).map(|index| array.wrapping_add(8 * index));
     let arguments: Vec<_> = slots.map(|slot| machine.memory.load(slot, 8)?.on_stack()).collect();

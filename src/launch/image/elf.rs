@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use gimli::{BaseAddresses, EhFrameHdr, EndianSlice, LittleEndian, ParsedEhFrameHdr, UnwindSection};
 use object::elf::{PF_X, PT_LOAD, Rela64, SHF_ALLOC};
 use object::read::elf::{ProgramHeader, Rela, SectionHeader, Sym};
-use object::{Endianness, File};
+use object::{Endianness, File, Object, ObjectSection};
 
 use super::{Image, Pointer, Region, damaged, known_import, present, unsupported};
 use crate::Result;
@@ -15,7 +16,32 @@ pub(super) fn addend_offset(table: u64, index: usize) -> u64 {
     table + (index * record + std::mem::offset_of!(Rela64<Endianness>, r_addend)) as u64
 }
 
-impl Image<'_> {
+/// The table that says which function an address is in.
+pub(in crate::launch) struct UnwindIndex<'data> {
+    header: ParsedEhFrameHdr<EndianSlice<'data, LittleEndian>>,
+    frames: gimli::EhFrame<EndianSlice<'data, LittleEndian>>,
+    bases: BaseAddresses,
+}
+
+impl UnwindIndex<'_> {
+    pub fn start_of(&self, address: u64) -> Option<u64> {
+        let function =
+            self.header.table()?.fde_for_address(&self.frames, &self.bases, address, gimli::EhFrame::cie_from_offset);
+        Some(function.ok()?.initial_address())
+    }
+}
+
+impl<'data> Image<'data> {
+    pub(in crate::launch) fn unwind_index(&self) -> Option<UnwindIndex<'data>> {
+        let (header, frames) = (self.file.section_by_name(".eh_frame_hdr")?, self.file.section_by_name(".eh_frame")?);
+        let bases = BaseAddresses::default().set_eh_frame_hdr(header.address()).set_eh_frame(frames.address());
+        Some(UnwindIndex {
+            header: EhFrameHdr::new(header.data().ok()?, LittleEndian).parse(&bases, 8).ok()?,
+            frames: gimli::EhFrame::new(frames.data().ok()?, LittleEndian),
+            bases,
+        })
+    }
+
     /// Maps the file at address 0. RELR relocations then change nothing, as they keep their addend in place.
     pub(super) fn load_elf(&mut self) -> Result<()> {
         let File::Elf64(elf) = &self.file else { return Err(unsupported()) };

@@ -36,7 +36,9 @@ pub enum Event {
     Call(Import),
     /// The first function has returned.
     Returned,
-    /// Going on would take a guess, or more steps than were allowed.
+    /// The next branch depends on an unknown value.
+    Undecided,
+    /// Going on would take some other guess, or more steps than were allowed.
     Stuck,
 }
 
@@ -99,12 +101,20 @@ impl<'image, 'data> Machine<'image, 'data> {
     }
 
     /// Starts afresh in the middle of a function, just after a call that returned `result`.
-    pub fn resume(&mut self, address: u64, result: Value, steps: u64) {
+    /// `frame_size` is how far the stack pointer is below the frame pointer.
+    pub fn resume(&mut self, address: u64, result: Value, frame_size: Option<u64>, steps: u64) {
         self.reset(address, steps, Value::Unknown);
         self.set(Register(0), result);
-        // How far the frame pointer is from the stack pointer is not known.
         self.set(self.abi.frame_pointer(), Value::Stack(RESUMED_FRAME));
-        self.set(self.abi.stack_pointer(), Value::Stack(CALLER_STACK - 8 * SAME_FRAME));
+        self.set(self.abi.stack_pointer(), Value::Stack(RESUMED_FRAME - frame_size.unwrap_or(4 * SAME_FRAME)));
+    }
+
+    /// How far the stack pointer is below the first function's frame pointer.
+    pub fn frame_size(&self) -> Option<u64> {
+        let is_in_a_callee = self.return_addresses.len() > usize::from(self.image.import_at(self.counter).is_some());
+        let [frame, stack] =
+            [self.abi.frame_pointer(), self.abi.stack_pointer()].map(|it| self.get(it.into()).on_stack());
+        frame?.checked_sub(stack?).filter(|size| *size < SAME_FRAME && !is_in_a_callee)
     }
 
     fn reset(&mut self, address: u64, steps: u64, registers: Value) {
@@ -130,6 +140,9 @@ impl<'image, 'data> Machine<'image, 'data> {
             match self.step(&mut ops) {
                 Some(Flow::Returned) => break Event::Returned,
                 Some(Flow::Next | Flow::To(_)) => {}
+                None if matches!(ops.last(), Some(Op::Branch { .. } | Op::BranchOnZero { .. })) => {
+                    break Event::Undecided;
+                }
                 None => break Event::Stuck,
             }
         };
@@ -181,8 +194,8 @@ impl<'image, 'data> Machine<'image, 'data> {
     }
 
     fn step(&mut self, ops: &mut Vec<Op>) -> Option<Flow> {
-        self.steps = self.steps.checked_sub(1)?;
         ops.clear();
+        self.steps = self.steps.checked_sub(1)?;
         let next = match &mut self.decoder {
             Decoder::X86(lowering) => lowering.lower(self.image, self.counter, ops)?,
             Decoder::AArch64 => aarch64::lower(self.image.code(self.counter)?, self.counter, ops)?,
