@@ -40,6 +40,22 @@ pub fn template(mangled: &str) -> String {
     name(mangled).chars().filter(outside_brackets).collect()
 }
 
+/// The types of the parameters, such as `float*`, if the name holds them.
+pub fn parameters(mangled: &str) -> Option<Vec<String>> {
+    let signature = signature(mangled);
+    let list = signature.strip_prefix(&*name(mangled))?.strip_prefix('(')?.strip_suffix(')')?;
+    let mut depth = 0_usize;
+    let separates = |character| {
+        match character {
+            '<' | '(' | '{' => depth += 1,
+            '>' | ')' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        character == ',' && depth == 0
+    };
+    Some(list.split_terminator(separates).map(|parameter| parameter.trim().to_owned()).collect())
+}
+
 fn demangle(mangled: &str, itanium: DemangleOptions, microsoft: DemangleFlags) -> Cow<'_, str> {
     let demangled = match mangled.as_bytes() {
         [b'_', b'Z', ..] => demangle_itanium(mangled, itanium),

@@ -1,6 +1,8 @@
 //! Numbers and lists as a person reads them.
 
-use std::fmt::Display;
+use std::{borrow::Cow, fmt::Display};
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// `12,344`.
 pub fn number(value: u64) -> String {
@@ -72,6 +74,24 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
         .unwrap_or_default()
 }
 
+/// Cuts the middle out of `text` so that it takes at most `width` columns. Template instances differ at both ends.
+pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
+    if text.len() <= width || text.width() <= width {
+        return text.into();
+    }
+    let fitting = |room: usize| {
+        let mut used = 0;
+        move |character: &char| {
+            used += character.width().unwrap_or(0);
+            used <= room
+        }
+    };
+    let room = width.saturating_sub(1);
+    let start = text.chars().take_while(fitting(room - room / 2));
+    let end: Vec<char> = text.chars().rev().take_while(fitting(room / 2)).collect();
+    start.chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,6 +102,7 @@ mod tests {
         assert_eq!([count(1, "entry"), count(2, "entry"), count(0, "key")], ["1 entry", "2 entries", "0 keys"]);
         assert_eq!([size(999), size(1000), size(999_990)], ["999 B", "1.0 kB", "1.0 MB"]);
         assert_eq!(["512", "4.1 kB", "2MiB", "1 xB"].map(parse_size), [Some(512), Some(4100), Some(2 << 20), None]);
+        assert_eq!(elide("abcdefghij", 6), "abc…ij");
         assert_eq!(join_some(1..=5, 2), "1, 2 and 3 more");
     }
 }

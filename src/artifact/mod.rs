@@ -3,7 +3,9 @@
 //! Building it reads only tables and headers. [`Bundle::open`] gets at the payloads.
 
 mod bundle;
+mod declarations;
 mod entry;
+mod launches;
 mod read;
 mod selection;
 mod walk;
@@ -15,8 +17,11 @@ use std::{
 };
 
 pub use bundle::{Bundle, Container, Contents, Storage};
+pub(crate) use declarations::kernel_declarations;
 pub use entry::{Content, Entry};
+pub use launches::{HostKernel, HostSide, Module};
 pub use selection::Selection;
+pub(crate) use walk::starts_a_container;
 
 use rayon::prelude::*;
 

@@ -26,6 +26,10 @@ pub(super) fn parser_for(data: &[u8]) -> Option<Parser> {
     }
 }
 
+pub(crate) fn starts_a_container(data: &[u8]) -> bool {
+    parser_for(data).is_some()
+}
+
 /// Calls `found` with each bundle of `data`, its offset set. Zeros may lie between bundles.
 pub(super) fn walk(data: &Blob, mut found: impl FnMut(Bundle)) -> Result<()> {
     let mut position = 0;

@@ -4,11 +4,11 @@
 //! All of it is read from stripped, optimized code, and none of it is executed. Wherever the code cannot
 //! be followed the answer is "unknown": a false alarm costs more than a missed one.
 //!
-//! ```no_run
+//! ```
 //! let bytes = std::fs::read("testdata/launch/clean.so")?;
 //! let host = gfxbin::launch::HostCode::parse(&bytes)?.expect("a HIP library");
 //! let kernels = host.registrations().iter().flatten().flat_map(|registered| &registered.kernels);
-//! for (kernel, signature) in kernels.zip(host.signatures(&Default::default()).concat()) {
+//! for (kernel, signature) in kernels.zip(host.signatures().concat()) {
 //!     println!("{} is passed {:?}", kernel.name, signature.arguments);
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -23,8 +23,6 @@ mod signature;
 mod site;
 mod stub;
 mod wrapper;
-
-use std::collections::HashMap;
 
 use image::Image;
 use machine::{Abi, Machine};
@@ -85,18 +83,10 @@ impl<'data> HostCode<'data> {
         self.image.section_offset(address)
     }
 
-    /// The DWARF of the launch stubs in `data`: this file, or the one that its [`debug::debug_link`] names.
-    pub fn stub_declarations(&self, data: &[u8]) -> Result<StubDeclarations> {
-        let kernels = self.registrations.iter().flatten().flat_map(|it| &it.kernels);
-        let stubs = kernels.filter_map(|kernel| stub::address(&self.image, kernel.handle));
-        debug::functions(data, &stubs.collect()).map(StubDeclarations)
-    }
-
     /// For each of the [`wrappers`](Self::wrappers), what the host passes to each kernel registered against it.
-    pub fn signatures(&self, declarations: &StubDeclarations) -> Vec<Vec<Signature>> {
+    pub fn signatures(&self) -> Vec<Vec<Signature>> {
         let Some(abi) = self.abi else { return vec![Vec::new(); self.wrappers.len()] };
-        let read =
-            |it: &Option<Registrations>| it.as_ref().map_or_else(Vec::new, |it| self.read_stubs(abi, it, declarations));
+        let read = |it: &Option<Registrations>| it.as_ref().map_or_else(Vec::new, |it| self.read_stubs(abi, it));
         let mut signatures: Vec<_> = self.registrations.par_iter().map(read).collect();
 
         let handles = || self.registrations.iter().flatten().flat_map(|it| &it.kernels).map(|kernel| kernel.handle);
@@ -120,19 +110,14 @@ impl<'data> HostCode<'data> {
         signatures
     }
 
-    fn read_stubs(&self, abi: Abi, registrations: &Registrations, declarations: &StubDeclarations) -> Vec<Signature> {
+    fn read_stubs(&self, abi: Abi, registrations: &Registrations) -> Vec<Signature> {
         let read = |machine: &mut Machine, kernel: &RegisteredKernel| {
             let stub = stub::address(&self.image, kernel.handle);
             Signature::combine(
                 stub.and_then(|stub| stub::read(machine, abi, stub, kernel.handle, self.steps_per_stub)),
                 mangled::parameters(kernel.name, abi),
-                stub.and_then(|stub| declarations.0.get(&stub).cloned()),
             )
         };
         registrations.kernels.par_iter().with_min_len(64).map_init(|| Machine::new(&self.image, abi), read).collect()
     }
 }
-
-/// The DWARF of a file's launch stubs. The default is none.
-#[derive(Clone, Debug, Default)]
-pub struct StubDeclarations(HashMap<u64, debug::Function>);

@@ -3,12 +3,14 @@
 use std::fmt;
 
 use foldhash::{HashMap, HashMapExt};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::debug::Function;
 use super::mangled::ParameterType;
 
 /// The sizes in bytes that the evidence allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct SizeRange {
     /// The least size.
     pub min: u64,
@@ -53,7 +55,8 @@ impl fmt::Display for SizeRange {
 }
 
 /// Where an argument's size comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Evidence {
     /// The machine code of the launch stub.
     Stub,
@@ -73,7 +76,7 @@ impl fmt::Display for Evidence {
             Self::Stub => "launch stub",
             Self::Name => "mangled name",
             Self::LaunchSite => "launch site",
-            Self::SameType => "other launches with this type",
+            Self::SameType => "type's other uses",
             Self::DebugInfo => "debug information",
         })
     }
@@ -97,47 +100,48 @@ pub struct Signature {
     pub stub_decoded: bool,
     /// The arguments in order, unless nothing tells how many there are.
     pub arguments: Option<Vec<HostArgument>>,
-    /// The stub's DWARF, with one parameter for each argument.
+    /// The kernel's declaration with the host's types, and one parameter for each argument.
     pub debug: Option<Function>,
 }
 
 impl Signature {
-    /// Combines the evidence. The three sources describe one declaration, so where two disagree one of
+    /// Combines the stub and the name. They describe one declaration, so where they disagree one of
     /// them was misread, and neither is used.
-    pub(super) fn combine(
-        stub: Option<Vec<SizeRange>>,
-        name: Option<Vec<ParameterType>>,
-        debug: Option<Function>,
-    ) -> Self {
+    pub(super) fn combine(stub: Option<Vec<SizeRange>>, name: Option<Vec<ParameterType>>) -> Self {
         let stub_decoded = stub.is_some();
         let Some(sizes) = stub.or_else(|| Some(vec![SizeRange::ANY; name.as_ref()?.len()])) else {
             return Self::default();
         };
-        let mut arguments: Vec<_> = sizes
-            .into_iter()
-            .map(|size| HostArgument { size, evidence: Evidence::Stub, type_identity: None })
-            .collect();
-        for (argument, parameter) in arguments.iter_mut().zip(name.iter().flatten()) {
-            argument.type_identity = parameter.identity.filter(|_| parameter.size.is_none());
+        if name.as_ref().is_some_and(|parameters| parameters.len() != sizes.len()) {
+            return Self::default();
         }
-        let by_name: Option<Vec<_>> = name.map(|it| it.iter().map(|parameter| parameter.size).collect());
-        // With line tables only, DWARF lists no parameters.
-        let debug = debug.filter(|function| function.parameters.len() == arguments.len());
-        let by_debug = debug.as_ref().map(|it| it.parameters.iter().map(|parameter| parameter.size).collect());
-        for (sizes, evidence) in [(by_name, Evidence::Name), (by_debug, Evidence::DebugInfo)] {
-            let Some(sizes) = sizes else { continue };
-            if sizes.len() != arguments.len() {
-                return Self::default();
+        let from_stub = |size| HostArgument { size, evidence: Evidence::Stub, type_identity: None };
+        let mut arguments: Vec<_> = sizes.into_iter().map(from_stub).collect();
+        for (argument, parameter) in arguments.iter_mut().zip(name.into_iter().flatten()) {
+            match parameter.size {
+                Some(size) if !argument.size.contains(size) => return Self::default(),
+                Some(size) => argument.narrow(SizeRange::exactly(size), Evidence::Name),
+                None => argument.type_identity = parameter.identity,
             }
-            for (argument, size) in arguments.iter_mut().zip(sizes) {
-                match size {
-                    Some(size) if !argument.size.contains(size) => return Self::default(),
-                    Some(size) => (argument.size, argument.evidence) = (SizeRange::exactly(size), evidence),
-                    None => {}
+        }
+        Self { stub_decoded, arguments: Some(arguments), debug: None }
+    }
+
+    /// Adds the kernel's declaration, as [`HostTypes::translate`](super::debug::HostTypes::translate) gives it.
+    /// A type whose size the code contradicts is not the one that is passed, and is dropped.
+    pub fn declare(&mut self, mut function: Function) {
+        let Some(arguments) = self.arguments.as_mut().filter(|it| it.len() == function.parameters.len()) else {
+            return;
+        };
+        for (argument, parameter) in arguments.iter_mut().zip(&mut function.parameters) {
+            match parameter.size() {
+                Some(size) if argument.size.contains(size) => {
+                    argument.narrow(SizeRange::exactly(size), Evidence::DebugInfo)
                 }
+                _ => parameter.members = Default::default(),
             }
         }
-        Self { stub_decoded, arguments: Some(arguments), debug }
+        self.debug = Some(function);
     }
 
     /// The number of arguments, if nothing limits the size of some of them.

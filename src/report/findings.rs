@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, io};
 
-use super::{Page, Tone, printable, text::elide};
+use super::{Page, Tone, printable};
 use crate::{
     demangle,
     validate::{Finding, Severity},
-    words,
+    words::{self, elide},
 };
 
 const LONGEST_LINE: usize = 300;

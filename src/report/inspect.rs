@@ -93,6 +93,9 @@ fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<
         page.heading(3, "Arguments")?;
         page.table(&arguments(&kernel.args))?;
     }
+    if let Some(host) = &kernel.host {
+        super::inspect_host::describe(kernel, host, page)?;
+    }
     page.heading(3, "Metadata")?;
     page.fields(key_values(&kernel.metadata).filter(|(key, _)| key != ".name"))?;
     page.heading(3, "Descriptor")?;

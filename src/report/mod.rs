@@ -4,6 +4,7 @@
 
 mod findings;
 mod inspect;
+mod inspect_host;
 mod json;
 mod junit;
 mod kernels;

@@ -8,8 +8,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{
     Medium, Page, Tone,
-    text::{elide, markdown, printable},
+    text::{markdown, printable},
 };
+use crate::words::elide;
 
 /// A name needs about this much room to be worth showing beside its figures.
 const NAME_ROOM: usize = 48;

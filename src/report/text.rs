@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
 /// Spells out control characters, and those that reorder text, as `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -36,24 +34,6 @@ pub(super) fn markdown(text: &str) -> String {
     escaped
 }
 
-/// Cuts the middle out of `text` so that it takes at most `width` columns. Template instances differ at both ends.
-pub(super) fn elide(text: &str, width: usize) -> Cow<'_, str> {
-    if text.len() <= width || text.width() <= width {
-        return text.into();
-    }
-    let fitting = |room: usize| {
-        let mut used = 0;
-        move |character: &char| {
-            used += character.width().unwrap_or(0);
-            used <= room
-        }
-    };
-    let room = width.saturating_sub(1);
-    let start = text.chars().take_while(fitting(room - room / 2));
-    let end: Vec<char> = text.chars().rev().take_while(fitting(room / 2)).collect();
-    start.chain(['…']).chain(end.into_iter().rev()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -62,6 +42,5 @@ mod tests {
     fn hostile_names_stay_text() {
         assert_eq!(printable("a\x1b[2J\u{9b}\n"), r"a\u{1b}[2J\u{9b}\n");
         assert_eq!(markdown("<b>|[x](http://y) a_b _c_"), r"&lt;b&gt;\|\[x\](http\://y) a_b \_c\_");
-        assert_eq!(elide("abcdefghij", 6), "abc…ij");
     }
 }

@@ -34,6 +34,23 @@ fn coverage(summary: &Summary) -> Vec<(&'static str, String)> {
         (summary.kernels, "kernel"),
     ];
     let mut fields = vec![("checked", words::join(read.map(|(count, noun)| words::count(count, noun))))];
+    if summary.registered_kernels + summary.registered_variables > 0 {
+        let number = |value: usize| words::number(value as u64);
+        let (kernels, exact) = (summary.registered_kernels, summary.arguments_size_exact);
+        let registered = [words::count(kernels, "kernel"), words::count(summary.registered_variables, "variable")];
+        let sizes = format!(
+            "{} of {} sizes checked: {} exactly, {} within bounds",
+            number(summary.arguments_size_checked),
+            number(summary.arguments),
+            number(exact),
+            number(summary.arguments_size_checked - exact),
+        );
+        fields.extend([
+            ("registered", words::join(registered)),
+            ("launch stubs", format!("{} of {} decoded", number(summary.stubs_decoded), number(kernels))),
+            ("arguments", sizes),
+        ]);
+    }
     fields.extend(summary.unchecked.iter().enumerate().map(|(index, unchecked)| {
         (
             if index == 0 { "not checked" } else { "" },

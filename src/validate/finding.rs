@@ -17,6 +17,8 @@ use crate::{
 pub(crate) struct Fault {
     pub(crate) rule: Rule,
     pub(crate) message: String,
+    /// What to group by in place of the message. The finding then has the message of its first fault.
+    pub(crate) cause: Option<String>,
     pub(crate) bundle: Option<usize>,
     pub(crate) member: Option<String>,
     pub(crate) target: Option<TargetId>,
@@ -32,6 +34,7 @@ impl Fault {
         Self {
             rule,
             message: message.into(),
+            cause: None,
             bundle: None,
             member: None,
             target: None,
@@ -51,6 +54,10 @@ impl Fault {
 
     pub(crate) fn for_kernel(self, name: &str) -> Self {
         Self { kernel: Some(name.to_owned()), ..self }
+    }
+
+    pub(crate) fn caused_by(self, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
     }
 
     pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
@@ -99,20 +106,20 @@ impl Finding {
             let Some(severity) = policy.severity(fault.rule).filter(|_| !policy.exempts(path, &fault)) else {
                 continue;
             };
-            let finding =
-                findings.entry((severity, fault.rule, fault.message)).or_insert_with_key(|(_, rule, message)| Self {
-                    rule: *rule,
-                    severity,
-                    path: path.to_owned(),
-                    message: message.clone(),
-                    bundles: BTreeSet::new(),
-                    members: BTreeSet::new(),
-                    targets: BTreeSet::new(),
-                    kernels: BTreeSet::new(),
-                    details: Vec::new(),
-                    symptom: rule.description().symptom.to_owned(),
-                    fix: fault.fix.unwrap_or_else(|| rule.description().fix.to_owned()),
-                });
+            let cause = fault.cause.unwrap_or_else(|| fault.message.clone());
+            let finding = findings.entry((severity, fault.rule, cause)).or_insert_with_key(|(_, rule, _)| Self {
+                rule: *rule,
+                severity,
+                path: path.to_owned(),
+                message: fault.message,
+                bundles: BTreeSet::new(),
+                members: BTreeSet::new(),
+                targets: BTreeSet::new(),
+                kernels: BTreeSet::new(),
+                details: Vec::new(),
+                symptom: rule.description().symptom.to_owned(),
+                fix: fault.fix.unwrap_or_else(|| rule.description().fix.to_owned()),
+            });
             finding.bundles.extend(fault.bundle);
             finding.members.extend(fault.member);
             finding.targets.extend(fault.target);

@@ -15,6 +15,7 @@ mod container;
 mod descriptor;
 mod device;
 mod finding;
+mod host;
 mod loading;
 mod metadata;
 mod notes;
@@ -29,6 +30,7 @@ pub use budget::Budget;
 pub(crate) use device::Device;
 pub(crate) use finding::Fault;
 pub use finding::Finding;
+use host::Hosts;
 pub use policy::{Exemption, Level, PathPattern, Policy, Scope, Subject};
 use rayon::prelude::*;
 pub use rule::{Description, Severity};
@@ -116,20 +118,22 @@ pub fn validate(paths: &[PathBuf], options: &Options) -> Validation {
 }
 
 fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {
+    let mut of_hosts = Checked::default();
+    let hosts = Hosts::read(artifact, &mut of_hosts);
     let bundles = artifact.bundles.par_iter().map(|bundle| {
         let mut checked = Checked::default();
-        if let Err(error) = check_bundle(bundle, options, &mut checked) {
+        if let Err(error) = check_bundle(bundle, &hosts, options, &mut checked) {
             checked.errors.push(error);
         }
         checked
     });
-    let mut checked = bundles.reduce(Checked::default, Checked::merge);
+    let mut checked = of_hosts.merge(bundles.reduce(Checked::default, Checked::merge));
     checked.errors = checked.errors.into_iter().map(|error| error.in_file(&artifact.path)).collect();
     checked.summary.files = 1;
     checked
 }
 
-fn check_bundle(bundle: &Bundle, options: &Options, checked: &mut Checked) -> Result<()> {
+fn check_bundle(bundle: &Bundle, hosts: &Hosts<'_>, options: &Options, checked: &mut Checked) -> Result<()> {
     checked.summary.bundles = usize::from(bundle.container != crate::artifact::Container::CodeObject);
     container::check_overlaps(bundle, &mut checked.faults);
     let contents = match bundle.open(HashCheck::Verify) {
@@ -145,8 +149,8 @@ fn check_bundle(bundle: &Bundle, options: &Options, checked: &mut Checked) -> Re
         payloads.par_iter().map(|(entry, payload)| check_entry(bundle, entry, payload, options)).unzip();
     *checked = entries.into_iter().fold(std::mem::take(checked), Checked::merge);
 
-    // The rules that compare a bundle's code objects with each other and with the host go here.
-    let _devices: Vec<Device<'_>> = devices.into_iter().flatten().collect();
+    let devices: Vec<Device<'_>> = devices.into_iter().flatten().collect();
+    hosts.check_bundle(bundle, &devices, checked);
     Ok(())
 }
 

@@ -8,6 +8,51 @@ use super::rule::{Description, Severity, rules};
 rules! {
     // Host against device.
 
+    KernelMismatch "kernel-mismatch" Error
+    when: "A target lacks a registered kernel, and holds an unregistered near twin: another template argument, parameter type or lambda number."
+    symptom: "The first launch aborts the process with \"Cannot find Symbol with name\"."
+    fix: "Make the kernel's name the same in the host and device passes: keep architecture macros and __HIP_DEVICE_COMPILE__ out of its template arguments and parameter types, and out of code that declares a lambda before it."
+
+    KernelMissing "kernel-missing" Warning
+    when: "A target lacks a registered kernel, and has no near twin of it."
+    symptom: "Launching it on such a GPU aborts the process with \"Cannot find Symbol with name\"."
+    fix: "Nothing, if the host never launches it on those GPUs. Otherwise define it for every target, and put the #if inside its body."
+
+    ArgCount "arg-count" Error
+    when: "The launch stub passes another number of arguments than a target's metadata lists, or two targets disagree."
+    symptom: "The runtime reads past the host's list of arguments or drops some: wrong results or a crash, with no error."
+    fix: "Give the kernel the same parameters in the host and device passes, and rebuild both together."
+
+    ArgSize "arg-size" Error
+    when: "An argument has another size on the host than in a target's metadata, or two targets disagree."
+    symptom: "The runtime copies the device's size and checks nothing: wrong results or a GPU fault."
+    fix: "Give the type one size in every pass: no long double, and no member or typedef that depends on __HIP_DEVICE_COMPILE__, the architecture or the wave size."
+
+    ArgLayout "arg-layout" Error
+    when: "An argument has one size on both sides, but debug information shows a member at another offset or of another type."
+    symptom: "The kernel reads other bytes than the host wrote: wrong results, with no error."
+    fix: "Declare the type in the same way in the host and device passes."
+
+    VariableMissing "variable-missing" Warning
+    when: "A target lacks a registered device variable."
+    symptom: "Using it from the host on such a GPU aborts the process with \"Cannot create GlobalVar Obj\"."
+    fix: "Nothing, if the host never uses it on those GPUs. Otherwise define it for every target."
+
+    VariableSize "variable-size" Error
+    when: "A registered device variable has another size on the host than on a target."
+    symptom: "Copies to and from it fail with hipErrorInvalidValue, or move only part of it."
+    fix: "Give the variable one type and length in the host and device passes."
+
+    BadWrapper "bad-wrapper" Error
+    when: "A record that hands a bundle to the runtime has a wrong magic or version, or points at no bundle."
+    symptom: "Every kernel of that source file fails to launch: \"device kernel image is invalid\", or a crash."
+    fix: "Look for a step after linking that removes or moves .hip_fatbin, such as objcopy or strip."
+
+    BundleUnmapped "bundle-unmapped" Error
+    when: "A bundle is in the file, but the program headers do not map all of it at the address that the runtime is given."
+    symptom: "The runtime reads other bytes than the bundle: \"device kernel image is invalid\", or a crash."
+    fix: "Look for a step that rewrites the program headers, such as patchelf or auditwheel, and update or drop it."
+
     // Containers.
 
     HashMismatch "hash-mismatch" Error

@@ -14,6 +14,18 @@ pub struct Summary {
     pub code_objects: usize,
     /// Kernels, once for each code object.
     pub kernels: usize,
+    /// Kernels that host code registers. Each registration counts once, however many targets there are.
+    pub registered_kernels: usize,
+    /// Variables that host code registers.
+    pub registered_variables: usize,
+    /// Registered kernels whose launch stub was followed to the launch.
+    pub stubs_decoded: usize,
+    /// The arguments of the registered kernels.
+    pub arguments: usize,
+    /// Arguments whose size on the device was compared with the host's exact size or upper bound.
+    pub arguments_size_checked: usize,
+    /// Those among them whose size on the host is known exactly.
+    pub arguments_size_exact: usize,
     /// What was left unchecked, and why.
     pub unchecked: Vec<Unchecked>,
 }
@@ -42,6 +54,12 @@ impl Summary {
         self.bundles += other.bundles;
         self.code_objects += other.code_objects;
         self.kernels += other.kernels;
+        self.registered_kernels += other.registered_kernels;
+        self.registered_variables += other.registered_variables;
+        self.stubs_decoded += other.stubs_decoded;
+        self.arguments += other.arguments;
+        self.arguments_size_checked += other.arguments_size_checked;
+        self.arguments_size_exact += other.arguments_size_exact;
         other.unchecked.iter().for_each(|more| self.leave_unchecked(more.what, &more.reason, more.count));
     }
 }

@@ -4,6 +4,7 @@ mod bad_input;
 mod bundle;
 mod code_object_rules;
 mod kernels;
+mod launch;
 mod list;
 mod support;
 mod unbundle;

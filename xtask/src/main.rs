@@ -2,7 +2,9 @@
 
 mod docs;
 mod fixtures;
+mod link;
 mod project;
+mod signatures;
 
 use clap::Parser;
 
@@ -14,6 +16,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Check `validate` on random kernel signatures, clean and with planted faults
+    Signatures(signatures::Options),
     /// Rebuild testdata/ from testdata/src/
     Fixtures {
         /// Only this family
@@ -24,6 +28,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Docs { check } => docs::refresh(check),
+        Task::Signatures(options) => signatures::run(&options),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),
     }
 }

@@ -1,42 +1,63 @@
-//! The parameters of functions, from DWARF. The same reader serves host files and code objects.
+//! Kernel parameters and the layout of their types, from DWARF.
+//!
+//! Clang writes no DWARF for a launch stub. So the kernel's parameters are read from the device's DWARF
+//! ([`functions`]), and their types are then looked up by name in the host's ([`HostTypes`]).
 
+mod entry;
+mod host_types;
 mod sections;
 mod types;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian};
-use rayon::prelude::*;
-pub use sections::{DebugLink, debug_link};
+pub use host_types::HostTypes;
+pub use sections::{DebugLink, debug_link, is_present};
 
-use crate::{Error, Result};
+use crate::Result;
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
-
-/// How many references are followed from a definition to its declaration, or through typedefs.
-const MAX_LINKS: usize = 32;
-/// A name is cut after this many bytes.
-const MAX_NAME: usize = 512;
-
-/// A function's declaration.
+/// A kernel's declaration.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     /// Such as `src/scale.hip:12`.
     pub source: Option<String>,
     /// The parameters, in order.
     pub parameters: Vec<Parameter>,
+    /// The source file that was compiled.
+    unit: Option<String>,
+}
+
+impl Function {
+    /// A declaration of which only the names of the parameters' types are known.
+    pub fn of_types(names: impl IntoIterator<Item = String>) -> Self {
+        let parameter = |name| Parameter { type_names: vec![TypeName { name, source: None }], ..Parameter::default() };
+        Self { parameters: names.into_iter().map(parameter).collect(), ..Self::default() }
+    }
 }
 
 /// One parameter of a [`Function`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Parameter {
     /// Its name, if it has one.
     pub name: Option<String>,
-    /// Its size in bytes. A type that was only declared has none.
-    pub size: Option<u64>,
-    /// The parameter as a whole, then its members at every depth.
+    /// The parameter as a whole, then its members at every depth. Empty if its type is not defined.
     pub members: Arc<[Member]>,
+    /// The type as it is written, then what each typedef stands for.
+    type_names: Vec<TypeName>,
+}
+
+impl Parameter {
+    /// Its size in bytes.
+    pub fn size(&self) -> Option<u64> {
+        self.members.first().map(|whole| whole.bit_size / 8)
+    }
+}
+
+/// A qualified name, and where it is declared.
+#[derive(Clone, Debug)]
+struct TypeName {
+    name: String,
+    source: Option<String>,
 }
 
 /// A parameter, or a member inside one.
@@ -67,118 +88,9 @@ pub enum Class {
 
 /// Reads the functions that start at `addresses`. A file without DWARF has none.
 pub fn functions(data: &[u8], addresses: &HashSet<u64>) -> Result<HashMap<u64, Function>> {
-    let Some(sections) = sections::load(data)? else { return Ok(HashMap::new()) };
-    let mut dwarf = sections.borrow(|section| Reader::new(section, LittleEndian));
-    dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-    let mut units = Vec::new();
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next().map_err(damaged)? {
-        units.push(dwarf.unit(header).map_err(damaged)?);
-    }
-    let file = Units { dwarf: &dwarf, units: &units };
-    let found: Vec<_> =
-        units.par_iter().map(|unit| file.functions(unit, addresses)).collect::<Result<_, _>>().map_err(damaged)?;
-    Ok(found.into_iter().flatten().collect())
-}
-
-fn damaged(error: gimli::Error) -> Error {
-    Error::damaged("the debug information", error)
-}
-
-#[derive(Clone, Copy)]
-struct Units<'a> {
-    dwarf: &'a gimli::Dwarf<Reader<'a>>,
-    units: &'a [gimli::Unit<Reader<'a>>],
-}
-
-impl<'a> Units<'a> {
-    fn functions(
-        self,
-        unit: &'a gimli::Unit<Reader<'a>>,
-        addresses: &HashSet<u64>,
-    ) -> gimli::Result<Vec<(u64, Function)>> {
-        let mut functions = Vec::new();
-        let mut types = types::Types::new(unit.header.unit_length());
-        let mut entries = unit.entries_raw(None)?;
-        while !entries.is_empty() {
-            let offset = entries.next_offset();
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            entries.skip_attributes(abbreviation.attributes())?;
-            let has_code = || abbreviation.attributes().iter().any(|it| it.name() == gimli::DW_AT_low_pc);
-            if abbreviation.tag() != gimli::DW_TAG_subprogram || !has_code() {
-                continue;
-            }
-            let entry = Entry { file: self, unit, raw: unit.entry(offset)? };
-            let Some(start) = entry.raw.attr_value(gimli::DW_AT_low_pc) else { continue };
-            if let Some(address) = self.dwarf.attr_address(unit, start)?.filter(|it| addresses.contains(it)) {
-                functions.extend(types.function(&entry).map(|function| (address, function)));
-            }
-        }
-        Ok(functions)
-    }
-}
-
-/// A debugging information entry, with what it takes to follow its references.
-#[derive(Clone)]
-struct Entry<'a> {
-    file: Units<'a>,
-    unit: &'a gimli::Unit<Reader<'a>>,
-    raw: gimli::DebuggingInformationEntry<Reader<'a>>,
-}
-
-impl Entry<'_> {
-    fn id(&self) -> usize {
-        self.raw.offset().to_unit_section_offset(self.unit).0
-    }
-
-    fn number(&self, attribute: DwAt) -> Option<u64> {
-        self.raw.attr(attribute)?.udata_value()
-    }
-
-    fn follow(&self, attribute: DwAt) -> Option<Self> {
-        let (unit, offset) = match self.raw.attr_value(attribute)? {
-            AttributeValue::UnitRef(offset) => (self.unit, offset),
-            AttributeValue::DebugInfoRef(offset) => {
-                let after = self.file.units.partition_point(|unit| unit.header.offset().0 <= offset.0);
-                let unit = self.file.units.get(after.checked_sub(1)?)?;
-                (unit, offset.to_unit_offset(&unit.header)?)
-            }
-            _ => return None,
-        };
-        Some(Self { file: self.file, unit, raw: unit.entry(offset).ok()? })
-    }
-
-    fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
-        let text = self.file.dwarf.attr_string(self.unit, value).ok()?.slice();
-        Some(String::from_utf8_lossy(text.get(..MAX_NAME).unwrap_or(text)).into_owned())
-    }
-
-    fn name(&self) -> Option<String> {
-        self.text(self.raw.attr_value(gimli::DW_AT_name)?)
-    }
-
-    fn source(&self) -> Option<String> {
-        let Some(AttributeValue::FileIndex(index)) = self.raw.attr_value(gimli::DW_AT_decl_file) else { return None };
-        let file = self.unit.line_program.as_ref()?.header().file(index)?;
-        Some(format!("{}:{}", self.text(file.path_name())?, self.number(gimli::DW_AT_decl_line)?))
-    }
-
-    /// The children with one of `tags`. Every entry that is passed over takes one from `budget`.
-    fn children(&self, tags: &[gimli::DwTag], budget: &mut usize) -> Option<Vec<Self>> {
-        let mut entries = self.unit.entries_raw(Some(self.raw.offset())).ok()?;
-        let mut children = Vec::new();
-        loop {
-            *budget = budget.checked_sub(1)?;
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
-            if let Some(abbreviation) = entries.read_abbreviation().ok()? {
-                entries.skip_attributes(abbreviation.attributes()).ok()?;
-                if depth == 1 && tags.contains(&abbreviation.tag()) {
-                    children.push(Self { file: self.file, unit: self.unit, raw: self.unit.entry(offset).ok()? });
-                }
-            }
-            if entries.next_depth() <= 0 {
-                return Some(children);
-            }
-        }
-    }
+    let (functions, _) = entry::search(data, &[gimli::DW_TAG_subprogram], |entry, types| {
+        let address = entry.address().filter(|address| addresses.contains(address))?;
+        Some((address, types.function(entry)?))
+    })?;
+    Ok(functions.into_iter().collect())
 }

@@ -33,11 +33,16 @@ pub fn debug_link(data: &[u8]) -> Option<DebugLink<'_>> {
     Some(DebugLink { name: str::from_utf8(name).ok()?, checksum })
 }
 
+/// Whether an ELF, PE or COFF file holds DWARF.
+pub fn is_present(data: &[u8]) -> bool {
+    File::parse(data).is_ok_and(|file| file.section_by_name(SectionId::DebugInfo.name()).is_some())
+}
+
 pub(super) fn load(data: &[u8]) -> Result<Option<DwarfSections<Cow<'_, [u8]>>>> {
-    let file = File::parse(data).map_err(damaged)?;
-    if file.section_by_name(SectionId::DebugInfo.name()).is_none() {
+    if !is_present(data) {
         return Ok(None);
     }
+    let file = File::parse(data).map_err(damaged)?;
     let layout = (file.kind() == ObjectKind::Relocatable).then(|| Layout::of(&file));
     let load = |id: SectionId| -> Result<Cow<[u8]>> {
         use SectionId::{DebugAbbrev, DebugAddr, DebugInfo, DebugLine, DebugLineStr, DebugStr, DebugStrOffsets};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use gimli::{AttributeValue, DW_AT_type};
 
-use super::{Class, Entry, Function, MAX_LINKS, Member, Parameter};
+use super::entry::{Entry, MAX_LINKS, NAMED_TYPES};
+use super::{Class, Function, Member, Parameter, TypeName};
 
 /// Members past this many in one parameter, or nested deeper, are left out.
 const MAX_MEMBERS: usize = 1024;
@@ -30,21 +31,30 @@ impl Types {
         let function = definition.follow(gimli::DW_AT_abstract_origin).unwrap_or_else(|| definition.clone());
         let parameters = function.children(&[gimli::DW_TAG_formal_parameter], &mut self.budget)?;
         Some(Function {
+            unit: definition.unit_name(),
             source: function.source().or_else(|| function.follow(gimli::DW_AT_specification)?.source()),
             parameters: parameters.iter().map(|parameter| self.parameter(parameter)).collect(),
         })
     }
 
     fn parameter(&mut self, parameter: &Entry) -> Parameter {
-        let members = parameter.follow(DW_AT_type).map_or_else(Arc::default, |ty| {
-            if !self.flattened.contains_key(&ty.id()) {
-                let mut members = Vec::new();
-                self.flatten(&ty, String::new(), 0, 0, &mut members);
-                self.flattened.insert(ty.id(), members.into());
-            }
-            self.flattened.get(&ty.id()).cloned().unwrap_or_default()
-        });
-        Parameter { name: parameter.name(), size: members.first().map(|whole| whole.bit_size / 8), members }
+        let Some(ty) = parameter.follow(DW_AT_type) else { return Parameter::default() };
+        let mut chain: Vec<_> = aliases(&ty).take_while(is_alias).collect();
+        chain.extend(underlying(&ty));
+        let named = chain.iter().filter(|ty| NAMED_TYPES.contains(&ty.raw.tag()));
+        let type_names =
+            named.map_while(|ty| Some(TypeName { name: ty.qualified_name()?, source: ty.source() })).collect();
+        Parameter { name: parameter.name(), members: self.members(&ty), type_names }
+    }
+
+    /// A type as a whole, then its members.
+    pub fn members(&mut self, ty: &Entry) -> Arc<[Member]> {
+        if let Some(members) = self.flattened.get(&ty.id()) {
+            return members.clone();
+        }
+        let mut members = Vec::new();
+        self.flatten(ty, String::new(), 0, 0, &mut members);
+        self.flattened.entry(ty.id()).or_insert(members.into()).clone()
     }
 
     /// Adds a member of type `declared`, then what it contains.
@@ -130,13 +140,18 @@ impl Types {
     }
 }
 
+fn is_alias(ty: &Entry) -> bool {
+    use gimli::{DW_TAG_const_type, DW_TAG_restrict_type, DW_TAG_typedef, DW_TAG_volatile_type};
+    [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type].contains(&ty.raw.tag())
+}
+
+fn aliases<'a>(ty: &Entry<'a>) -> impl Iterator<Item = Entry<'a>> {
+    std::iter::successors(Some(ty.clone()), |ty| ty.follow(DW_AT_type)).take(MAX_LINKS)
+}
+
 /// The type behind any typedefs and qualifiers.
 fn underlying<'a>(ty: &Entry<'a>) -> Option<Entry<'a>> {
-    let is_alias = |ty: &Entry| {
-        use gimli::{DW_TAG_const_type, DW_TAG_restrict_type, DW_TAG_typedef, DW_TAG_volatile_type};
-        [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type].contains(&ty.raw.tag())
-    };
-    std::iter::successors(Some(ty.clone()), |ty| ty.follow(DW_AT_type)).take(MAX_LINKS).find(|ty| !is_alias(ty))
+    aliases(ty).find(|ty| !is_alias(ty))
 }
 
 fn type_name(ty: &Entry, depth: usize) -> String {

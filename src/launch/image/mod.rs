@@ -111,7 +111,7 @@ impl<'data> Image<'data> {
         if !file.sections().any(|section| holds_wrappers(&section)) {
             return Ok(None);
         }
-        if !file.is_little_endian() || file.architecture().address_size().is_some_and(|size| size.bytes() != 8) {
+        if file.architecture().address_size().is_some_and(|size| size.bytes() != 8) {
             return Err(unsupported());
         }
         let mut image = Self {
@@ -238,7 +238,8 @@ impl<'data> Image<'data> {
         }
         let (region, within) = self.region(address)?;
         let stored = region.bytes.get(within..).unwrap_or_default();
-        Some(stored.iter().take(width.into()).rev().fold(0, |value, byte| value << 8 | u64::from(*byte)))
+        let (bytes, append) = (stored.iter().take(width.into()), |value, byte: &u8| value << 8 | u64::from(*byte));
+        Some(if self.file.is_little_endian() { bytes.rev().fold(0, append) } else { bytes.fold(0, append) })
     }
 
     /// The machine code from `address` to the end of its region.
@@ -281,5 +282,5 @@ pub(super) fn damaged(reason: impl std::fmt::Display) -> Error {
 }
 
 fn unsupported() -> Error {
-    Error::invalid("the host file", "32-bit or big-endian", "64-bit and little-endian, as HIP requires")
+    Error::invalid("the host file", "32-bit", "64-bit, as HIP requires")
 }

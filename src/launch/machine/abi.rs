@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use object::Architecture;
+use object::{Architecture, Object};
 
 use super::op::Register;
 use crate::launch::image::Image;
@@ -29,7 +29,7 @@ impl Abi {
         match (image.architecture(), image.is_windows()) {
             (Architecture::X86_64, false) => Some(Self::SystemV),
             (Architecture::X86_64, true) => Some(Self::Microsoft),
-            (Architecture::Aarch64, false) => Some(Self::Aapcs),
+            (Architecture::Aarch64, false) if image.file.is_little_endian() => Some(Self::Aapcs),
             _ => None,
         }
     }

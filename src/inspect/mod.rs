@@ -1,7 +1,10 @@
 //! The whole story of a code object and its kernels.
 
+mod host;
+
 use std::path::PathBuf;
 
+pub use host::{HostArgument, InspectedHost};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -119,6 +122,8 @@ pub struct InspectedKernel {
     pub metadata: Map<String, Value>,
     /// Every key of every argument, as it is stored.
     pub args: Vec<Map<String, Value>>,
+    /// What the host passes; null if no host code in the file was seen to register the kernel.
+    pub host: Option<InspectedHost>,
     /// Null if `.symbol` names none.
     pub descriptor: Option<InspectedDescriptor>,
 }
@@ -163,8 +168,14 @@ pub fn inspect(paths: &[PathBuf], selection: &Selection) -> Inspection {
 }
 
 fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<InspectedEntry>> {
+    let sides: Vec<_> = artifact.host_sides().into_iter().flatten().collect();
+    let signatures = host::signatures(&sides);
     let inspect_entry = |bundle: &Bundle, entry: &Entry, payload: &[u8]| {
-        let code_object = entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, selection))?;
+        let mut code_object =
+            entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, selection))?;
+        for kernel in code_object.iter_mut().flat_map(|object| &mut object.kernels) {
+            kernel.host = signatures.get(&(bundle.index, &*kernel.name)).copied().map(InspectedHost::of);
+        }
         let is_chosen =
             selection.kernel.is_none() || code_object.as_ref().is_some_and(|object| !object.kernels.is_empty());
         Ok(is_chosen.then(|| InspectedEntry {
@@ -238,6 +249,7 @@ impl InspectedKernel {
             code_size: symbols.entry_point(kernel).map(|function| function.size),
             metadata: kernel.keys.decode(&[".args"])?,
             args: kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<_>>()?,
+            host: None,
             descriptor: descriptor.map(|descriptor| InspectedDescriptor::of(&descriptor, object.header().relocatable)),
         })
     }

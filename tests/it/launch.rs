@@ -1,0 +1,186 @@
+//! The rules that compare host with device, on `testdata/src/launch/faults.hip`.
+
+use gfxbin::launch::{self, HostCode, Pointee, WrapperKind};
+use object::{
+    LittleEndian,
+    elf::{FileHeader64, PT_LOAD},
+    read::elf::{FileHeader, ProgramHeader},
+};
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, fixture, gfxbin, snapshot};
+
+const CLEAN: [&str; 6] =
+    ["clean.so", "clean-debug.so", "clean-unoptimized.o", "clean-aarch64.so", "clean.dll", "clean.obj"];
+
+fn rules(answer: &Value) -> Vec<&str> {
+    answer["findings"].as_array().into_iter().flatten().filter_map(|finding| finding["rule"].as_str()).collect()
+}
+
+fn validate(name: &str, status: i32) -> Value {
+    gfxbin(&format!("validate --format json launch/{name}")).exits(status).json()
+}
+
+fn validate_bytes(bytes: &[u8], status: i32) -> Value {
+    Sandbox::new().with("lib.so", bytes).gfxbin("validate --format json lib.so").exits(status).json()
+}
+
+fn put(bytes: &mut [u8], offset: u64, value: &[u8]) {
+    bytes.iter_mut().skip(offset.try_into().expect("a small fixture")).zip(value).for_each(|(to, from)| *to = *from);
+}
+
+#[test]
+fn the_clean_twin_passes_on_every_host_with_every_stub_decoded() {
+    for name in CLEAN {
+        let answer = validate(name, 0);
+        let counts = ["registered_kernels", "stubs_decoded", "registered_variables", "arguments"];
+        assert_eq!(counts.map(|key| &answer["summary"][key]), [9, 9, 3, 13], "{name}");
+        assert_eq!(answer["findings"], json!([]), "{name}");
+    }
+}
+
+#[test]
+fn each_planted_fault_is_explained() {
+    for (name, status) in [
+        ("kernel-mismatch.so", 1),
+        ("kernel-missing.so", 0),
+        ("arg-count.so", 1),
+        ("arg-size.so", 1),
+        ("arg-layout.o", 1),
+        ("hidden-size.so", 1),
+        ("wave-size.so", 1),
+        ("variable-missing.so", 0),
+        ("variable-size.so", 1),
+    ] {
+        snapshot!(name, gfxbin(&format!("validate launch/{name}")).exits(status));
+    }
+}
+
+#[test]
+fn faults_are_found_on_other_hosts_and_in_linked_relocatable_device_code() {
+    assert_eq!(rules(&validate("arguments-aarch64.o", 1)), ["arg-count", "arg-size"]);
+    assert_eq!(rules(&validate("arguments.dll", 1)), ["arg-count"]);
+    assert_eq!(rules(&validate("rdc.so", 1)), ["arg-count"]);
+}
+
+#[test]
+fn a_host_without_a_decoder_says_so_and_still_compares_its_targets() {
+    snapshot!("powerpc64le", gfxbin("validate launch/clean-powerpc64le.so").exits(0));
+    assert_eq!(rules(&validate("wave-size-powerpc64le.so", 1)), ["arg-size"]);
+}
+
+#[test]
+fn a_separate_debug_file_counts_only_if_it_is_the_linked_one() {
+    let (library, mut debug) = (fixture("launch/hidden-size.so"), fixture("launch/hidden-size.debug"));
+    let status = |debug: &[u8]| {
+        let sandbox = Sandbox::new().with("lib.so", &library).with(".debug/hidden-size.debug", debug);
+        sandbox.gfxbin("validate lib.so").status
+    };
+    assert_eq!(status(&debug), 1);
+    debug.push(0);
+    assert_eq!(status(&debug), 0);
+}
+
+#[test]
+fn archive_members_are_checked_one_by_one() {
+    let answer = gfxbin("validate --format json hosts/libmixed.a").exits(0).json();
+    let linked = gfxbin("validate --format json hosts/libmixed.so").exits(0).json();
+    assert_ne!(answer["summary"]["stubs_decoded"], 0);
+    assert_eq!(answer["summary"]["stubs_decoded"], linked["summary"]["registered_kernels"]);
+}
+
+#[test]
+fn wrappers_lead_to_the_bundles_on_any_architecture() {
+    for name in ["libmixed.so", "libpowerpc64le.so", "libs390x.so", "sample.dll", "vector.o", "vector.obj"] {
+        let artifact = gfxbin::Artifact::open(&crate::support::testdata(&format!("hosts/{name}"))).unwrap();
+        let wrappers = launch::wrappers(&artifact.data).unwrap();
+        let found: Vec<_> = wrappers.iter().map(|it| (it.kind, it.version, it.pointee_offset())).collect();
+        let bundles: Vec<_> = artifact.bundles.iter().map(|it| (WrapperKind::Bundle, 1, Some(it.offset))).collect();
+        assert_eq!(found, bundles, "{name}");
+    }
+}
+
+#[test]
+fn a_damaged_wrapper_is_an_error() {
+    let clean = fixture("launch/clean.so");
+    let wrapper = &launch::wrappers(&clean).unwrap()[0];
+    let addend = wrapper.addend_offset.unwrap();
+    for (offset, value, message) in [
+        (addend, &(wrapper.pointer + 8).to_le_bytes()[..], "a wrapper points at no bundle"),
+        (addend, &(1_u64 << 40).to_le_bytes(), "a wrapper points at no bundle"),
+        (wrapper.offset, b"XXXX", "a wrapper's magic is 0x58585858; expected HIPF or HIPK"),
+        (wrapper.offset + 4, &[2], "a wrapper's version is 2; expected 1"),
+    ] {
+        let mut bytes = clean.clone();
+        put(&mut bytes, offset, value);
+        let answer = validate_bytes(&bytes, 1);
+        assert_eq!((rules(&answer), answer["findings"][0]["message"].as_str()), (vec!["bad-wrapper"], Some(message)));
+    }
+}
+
+#[test]
+fn program_headers_must_map_the_whole_bundle_where_the_wrapper_points() {
+    const P_OFFSET: u64 = 8;
+    const P_FILESZ: u64 = 32;
+    let clean = fixture("launch/clean.so");
+    let Pointee::File { offset: bundle, .. } = launch::wrappers(&clean).unwrap()[0].pointee else { panic!() };
+    let header = FileHeader64::<LittleEndian>::parse(&*clean).unwrap();
+    let mut segments = header.program_headers(LittleEndian, &*clean).unwrap().iter().zip(0..);
+    let holds_bundle = |(offset, size)| (offset..offset + size).contains(&bundle);
+    let (segment, index) = segments
+        .find(|(it, _)| it.p_type(LittleEndian) == PT_LOAD && holds_bundle(it.file_range(LittleEndian)))
+        .unwrap();
+    let (record, start) = (header.e_phoff(LittleEndian) + 56 * index, segment.p_offset(LittleEndian));
+    for (field, value) in [(P_FILESZ, bundle - start), (P_FILESZ, bundle - start + 100), (P_OFFSET, start + 4096)] {
+        let mut bytes = clean.clone();
+        put(&mut bytes, record + field, &value.to_le_bytes());
+        assert_eq!(rules(&validate_bytes(&bytes, 1)), ["bundle-unmapped"]);
+    }
+}
+
+#[test]
+fn a_stub_that_cannot_be_followed_is_left_unchecked_and_not_blamed() {
+    let mut bytes = fixture("launch/arg-count.so");
+    // Every stub passes its array in r9: `lea r9, [rsp + n]` or `mov r9, rsp`. A breakpoint there stops the reader.
+    for at in 0..bytes.len() {
+        if let [0x4c, 0x8d, 0x4c, 0x24, ..] | [0x49, 0x89, 0xe1, ..] = bytes[at..] {
+            bytes[at] = 0xcc;
+        }
+    }
+    let answer = validate_bytes(&bytes, 0);
+    assert_eq!([&answer["summary"]["registered_kernels"], &answer["summary"]["stubs_decoded"]], [9, 0]);
+    assert_eq!(answer["summary"]["unchecked"][0]["what"], "launch stub");
+}
+
+#[test]
+fn inspect_shows_host_and_device_side_by_side() {
+    let section = |arguments: &str| {
+        let page = gfxbin(&format!("inspect --target gfx90a launch/{arguments}")).exits(0).stdout;
+        page.split("\n\n").filter(|block| block.starts_with("Host and device")).collect::<Vec<_>>().join("\n")
+    };
+    let pages = ["arg-count.so --kernel fill", "clean.so --kernel scale|reduce", "hidden-size.so --kernel reduce"];
+    snapshot!("inspect", pages.map(section).join("\n"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn damaged_host_files_never_panic(
+        name in prop::sample::select(&["rdc.so", "arg-layout.o", "clean-aarch64.so", "arguments-aarch64.o", "clean.dll", "clean.obj"][..]),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![Just(0xff), any::<u8>()], 1..9_usize), 1..12),
+    ) {
+        let mut bytes = fixture(&format!("launch/{name}"));
+        for (at, value, length) in edits {
+            let at = at.index(bytes.len());
+            bytes.iter_mut().skip(at).take(length).for_each(|byte| *byte = value);
+        }
+        if let Ok(Some(code)) = HostCode::parse(&bytes) {
+            prop_assert_eq!(code.signatures().len(), code.wrappers().len());
+        }
+        if let Ok(artifact) = gfxbin::Artifact::parse(name.into(), None, bytes.into()) {
+            prop_assert!(artifact.host_sides().len() <= 1);
+        }
+    }
+}
