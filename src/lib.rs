@@ -13,7 +13,7 @@
 //! | Layer | Modules | Job |
 //! |---|---|---|
 //! | Vocabulary | [`target`], [`demangle`], [`words`], [`limits`] | Processors, target IDs and entry IDs; names and numbers as people read them |
-//! | Formats | [`bundle`], [`code_object`], [`host`], [`launch`] | Bytes to borrowed views, and back. No policy, printing or file system |
+//! | Formats | [`bundle`], [`offload_binary`], [`bitcode`], [`code_object`], [`host`], [`launch`] | Bytes to borrowed views, and back. No policy, printing or file system |
 //! | Model | [`artifact`], [`input`], [`output`], [`runtime`] | Files, directories and packages to one model: artifacts, bundles, entries |
 //! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`validate`] | The model to plain result values, one module for each command |
 //! | Views | `report` | Results to tables, JSON and Markdown |
@@ -24,6 +24,7 @@
 //! Every failure is an [`Error`], which carries its [`Place`] and [`Cause`].
 
 pub mod artifact;
+pub mod bitcode;
 mod blob;
 pub mod bundle;
 mod bytes;
@@ -39,6 +40,7 @@ pub mod launch;
 pub mod limits;
 pub mod list;
 mod msgpack;
+pub mod offload_binary;
 pub mod output;
 pub mod pack;
 #[cfg(feature = "cli")]

@@ -29,6 +29,10 @@ pub const ID_LENGTH: Limit = Limit { what: "the length of an entry ID", most: 10
 pub const PAYLOAD_SHARING: Limit = Limit { what: "the number of times that entries share the same bytes", most: 32 };
 /// Bytes that the compressed bundles of one file, or one stream, may inflate to.
 pub const INFLATED_SIZE: Limit = Limit { what: "the inflated size in bytes", most: 16 << 30 };
+/// Key and value pairs of one image in an OffloadBinary. Real ones have two or three.
+pub const IMAGE_STRINGS: Limit = Limit { what: "the number of strings of an image", most: 256 };
+/// Operands of one bitcode abbreviation. LLVM writes about twenty at most.
+pub const BITCODE_OPERANDS: Limit = Limit { what: "the number of operands of a bitcode abbreviation", most: 128 };
 /// Levels of MessagePack. Kernel metadata has five.
 pub const MESSAGEPACK_DEPTH: Limit = Limit { what: "the depth of MessagePack nesting", most: 64 };
 /// Bytes in a demangled name. A longer one is shown mangled.

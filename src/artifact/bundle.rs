@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{Content, Entry};
 use crate::{
     Blob, Error, Result, Spool,
+    bitcode::{self, Module},
     bundle::compressed::{self, Compressed, HashCheck},
     code_object::CodeObject,
 };
@@ -18,15 +19,37 @@ use crate::{
 pub enum Container {
     /// A binary clang offload bundle, plain or compressed.
     Bundle,
+    /// A clang offload bundle of text, plain or compressed.
+    TextBundle,
+    /// One `__CLANG_OFFLOAD_BUNDLE__*` section for each entry, in an object built with `-fgpu-rdc`.
+    Sections,
+    /// LLVM OffloadBinaries in a row, one for each target.
+    OffloadBinary,
     /// None: a code object on its own.
     CodeObject,
+    /// None: LLVM bitcode on its own.
+    Bitcode,
+    /// None: a SPIR-V module on its own.
+    SpirV,
+}
+
+impl Container {
+    /// Whether this is no container at all, but one piece of device code.
+    pub fn is_bare_code(self) -> bool {
+        matches!(self, Self::CodeObject | Self::Bitcode | Self::SpirV)
+    }
 }
 
 impl fmt::Display for Container {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Bundle => "offload bundle",
+            Self::TextBundle => "text offload bundle",
+            Self::Sections => "bundle sections",
+            Self::OffloadBinary => "OffloadBinary",
             Self::CodeObject => "code object",
+            Self::Bitcode => "LLVM bitcode",
+            Self::SpirV => "SPIR-V module",
         })
     }
 }
@@ -115,7 +138,7 @@ impl Bundle {
     /// Adds this bundle to the place of an error.
     pub fn locate(&self, error: Error) -> Error {
         let error = error.in_member(self.member.as_deref());
-        if self.container == Container::CodeObject { error } else { error.in_bundle(self.index) }
+        if self.container.is_bare_code() { error } else { error.in_bundle(self.index) }
     }
 
     /// Places an error that was met in an entry's payload.
@@ -124,7 +147,7 @@ impl Bundle {
             Some(offset) => error.at(offset),
             None => error.at(entry.offset).in_inflated_data(),
         };
-        self.locate(if self.container == Container::CodeObject { error } else { error.in_entry(&entry.id) })
+        self.locate(if self.container.is_bare_code() { error } else { error.in_entry(&entry.id) })
     }
 }
 
@@ -144,6 +167,17 @@ impl Contents<'_> {
 }
 
 impl Entry {
+    /// Calls `read` on the bitcode in `payload`, if it is that, and places any error in this entry of `bundle`.
+    pub fn with_bitcode<'p, T>(
+        &self,
+        bundle: &Bundle,
+        payload: &'p [u8],
+        read: impl FnOnce(Module<'p>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let result = bitcode::is_bitcode(payload).then(|| Module::parse(payload).and_then(read));
+        result.transpose().map_err(|error| bundle.locate_in_entry(self, error))
+    }
+
     /// Calls `read` on the code object in `payload`, if it is one, and places any error in this entry of `bundle`.
     pub fn with_code_object<'p, T>(
         &self,

@@ -1,7 +1,7 @@
 //! One entry of a bundle.
 
 use crate::{
-    code_object,
+    bitcode, code_object,
     target::{EntryId, TargetId},
 };
 
@@ -18,6 +18,8 @@ pub enum Content {
     SpirV,
     /// An ELF file for another machine: a host object, or an NVIDIA cubin.
     OtherElf,
+    /// Text: source, assembly, LLVM IR or PTX.
+    Text,
     /// Anything else.
     Other,
     /// Compressed, and not inflated to find out.
@@ -32,8 +34,11 @@ impl Content {
             [0x7f, b'E', b'L', b'F', ..] => {
                 code_object::Header::parse(payload).map_or(Self::OtherElf, Self::CodeObject)
             }
-            [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Bitcode,
+            _ if bitcode::is_bitcode(payload) => Self::Bitcode,
             [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => Self::SpirV,
+            _ if payload.iter().take(64).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
+                Self::Text
+            }
             _ => Self::Other,
         }
     }
@@ -46,6 +51,7 @@ impl Content {
             Self::Bitcode => "bitcode",
             Self::SpirV => "spir-v",
             Self::OtherElf => "elf",
+            Self::Text => "text",
             Self::Other => "data",
             Self::Unread => return None,
         })

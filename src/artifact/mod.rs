@@ -2,6 +2,7 @@
 //!
 //! Building it reads only tables and headers. [`Bundle::open`] gets at the payloads.
 
+mod alternatives;
 mod bundle;
 mod declarations;
 mod entry;
@@ -130,6 +131,7 @@ impl Artifact {
             _ if !other_targets.is_empty() => format!("code for {}", crate::words::join_some(other_targets, 6)),
             _ if self.hosts.iter().any(|host| host.has_cuda) => "CUDA device code".to_owned(),
             _ if self.hosts.iter().any(|host| host.has_wrappers) => "HIP host code but no bundle".to_owned(),
+            Kind::Bare(container) if container.is_bare_code() => "code for another machine".to_owned(),
             Kind::Bare(_) => "no device entry".to_owned(),
             _ => "host code only".to_owned(),
         };

@@ -1,8 +1,8 @@
 //! Finding the bundles of an artifact: alone in the file, in host sections, or in archive members.
 
 use super::{
-    Artifact, Bundle, Content, Host, Kind,
-    walk::{parser_for, walk},
+    Artifact, Bundle, Content, Host, Kind, alternatives,
+    walk::{embeddable_parser_for, parser_for, walk},
 };
 use crate::{
     Blob, Error, Result, bytes,
@@ -50,7 +50,17 @@ impl Artifact {
         if parser_for(data).is_some() {
             let first = self.bundles.len();
             self.read_run(data, site)?;
-            Ok(self.bundles.get(first).map_or(Kind::Unknown, |bundle| Kind::Bare(bundle.container)))
+            let kind = self.bundles.get(first).map_or(Kind::Unknown, |bundle| Kind::Bare(bundle.container));
+            // The host's own bitcode and graphics shaders are no device code.
+            if self
+                .bundles
+                .iter()
+                .skip(first)
+                .all(|bundle| bundle.container.is_bare_code() && bundle.device_entries().next().is_none())
+            {
+                self.bundles.truncate(first);
+            }
+            Ok(kind)
         } else if HostFile::is_host_file(data) {
             self.read_host(data, site)
         } else {
@@ -72,6 +82,10 @@ impl Artifact {
         if sections.is_empty() {
             self.read_pages(data, site);
         }
+        for bundle in alternatives::from_sections(data, &sections).map_err(|error| error.at(site.offset))? {
+            self.add(bundle, site);
+        }
+        sections.retain(|section| !section.name.starts_with(host::ENTRY_SECTION_PREFIX));
         sections.sort_by_key(|section| section.offset);
         let mut read_up_to = 0;
         for section in sections {
@@ -79,7 +93,7 @@ impl Artifact {
             let (bytes, known) = (data.share(section.data), self.bundles.len());
             if section.offset < read_up_to {
                 continue;
-            } else if section.is_hip_fatbin() {
+            } else if section.is_hip_fatbin() || section.is_offloading() {
                 self.read_run(&bytes, site)?;
             } else {
                 self.read_if_bundles(&bytes, site);
@@ -93,7 +107,7 @@ impl Artifact {
 
     /// Reads bytes that nothing says are bundles. Other data can start like one, or follow one, so errors mean "no more".
     fn read_if_bundles(&mut self, data: &Blob, site: Site<'_>) {
-        if parser_for(data.peek(&mut [0; 32])).is_some() {
+        if embeddable_parser_for(data.peek(&mut [0; 32])).is_some() {
             drop(self.read_run(data, site));
         }
     }
@@ -109,9 +123,8 @@ impl Artifact {
 
     fn read_run(&mut self, data: &Blob, site: Site<'_>) -> Result<()> {
         let walked = walk(data, |bundle| self.add(bundle, site));
-        let is_bare_object = || Content::of(data).header().is_some();
-        walked
-            .map_err(|error| if is_bare_object() { error } else { error.in_bundle(self.bundles.len()) }.at(site.offset))
+        let is_bare_code = || matches!(Content::of(data), Content::CodeObject(_) | Content::Bitcode);
+        walked.map_err(|error| if is_bare_code() { error } else { error.in_bundle(self.bundles.len()) }.at(site.offset))
     }
 
     fn add(&mut self, bundle: Bundle, site: Site<'_>) {

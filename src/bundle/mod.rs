@@ -1,4 +1,4 @@
-//! Clang offload bundles: the [`plain`] layout, and the [`compressed`] wrapper around it.
+//! Clang offload bundles: the [`plain`] and [`text`] layouts, and the [`compressed`] wrapper around them.
 //!
 //! ```
 //! use gfxbin::{bundle::plain, target::EntryId};
@@ -15,5 +15,6 @@ mod deflate;
 mod inflate;
 mod pieces;
 pub mod plain;
+pub mod text;
 
 pub use pieces::Pieces;

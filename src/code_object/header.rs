@@ -56,6 +56,11 @@ impl Header {
         Ok(())
     }
 
+    /// Where the section table ends, and with it a file as assemblers and linkers write it.
+    pub fn end_of_section_table(&self) -> u64 {
+        self.section_table_offset.saturating_add(self.section_table_size)
+    }
+
     /// The code object version: 2 to 6 so far. `None` for code that is not for the HSA runtime.
     pub fn version(&self) -> Option<u32> {
         (self.os_abi == Self::OS_ABI_HSA).then(|| u32::from(self.abi_version) + 2)

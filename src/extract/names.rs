@@ -32,6 +32,7 @@ impl Name {
             Content::CodeObject(_) | Content::OtherElf => "o",
             Content::Bitcode => "bc",
             Content::SpirV => "spv",
+            Content::Text => "txt",
             _ => "bin",
         };
         let label = if entry.id.is_host() { "host".to_owned() } else { legal(&entry.label()) };

@@ -4,7 +4,10 @@ use std::fmt;
 
 use object::{FileKind, Object, ObjectKind, ObjectSection, read::archive::ArchiveFile};
 
-use crate::{Error, Result, bytes};
+use crate::{Error, Result, bytes, target::EntryId};
+
+/// The name of a section that holds one bundle entry is this, then the entry's ID.
+pub const ENTRY_SECTION_PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__";
 
 /// One section with bytes in the file.
 #[derive(Debug, Clone, Copy)]
@@ -21,6 +24,16 @@ impl Section<'_> {
     /// Whether this is where clang puts HIP bundles.
     pub fn is_hip_fatbin(&self) -> bool {
         matches!(self.name, ".hip_fatbin" | ".hip_fat")
+    }
+
+    /// Whether this is where OpenMP and clang's new driver put OffloadBinaries.
+    pub fn is_offloading(&self) -> bool {
+        self.name.starts_with(".llvm.offloading") || self.name == ".llvm.of"
+    }
+
+    /// The ID of the entry, if this is one of the sections of an object built with `-fgpu-rdc`.
+    pub fn bundle_entry(&self) -> Option<EntryId> {
+        self.name.strip_prefix(ENTRY_SECTION_PREFIX).map(EntryId::new)
     }
 
     /// Whether this holds the records that point the runtime at each bundle.

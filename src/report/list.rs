@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::{Page, Report, Table, describe_other_files};
 use crate::{
-    artifact::Container,
     list::{ListedBundle, ListedEntry, ListedFile, Listing, TargetSummary},
     words,
 };
@@ -39,7 +38,7 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
 /// `x86-64 ELF shared library, 4.1 MB, 3 bundles, compressed with zstd (header v2) from 61.0 MB to 3.9 MB`.
 fn overview(file: &ListedFile) -> String {
     let mut parts = vec![file.kind.clone(), words::size(file.size)];
-    let bundles = file.bundles.iter().filter(|bundle| bundle.container != Container::CodeObject).count();
+    let bundles = file.bundles.iter().filter(|bundle| !bundle.container.is_bare_code()).count();
     let compressed: Vec<_> = file.bundles.iter().filter_map(|bundle| bundle.compression).collect();
     if bundles > 0 {
         parts.push(words::count(bundles, "bundle"));

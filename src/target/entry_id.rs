@@ -36,6 +36,15 @@ impl EntryId {
         Self::new(format!("{kind}-{architecture}-amd-amdhsa--{target}"))
     }
 
+    /// The standard ID for code of this `kind` and `triple`. `target` may be empty.
+    pub fn of_parts(kind: &str, triple: &str, target: &str) -> Self {
+        let mut fields = triple.split('-');
+        let [architecture, vendor, os, environment] =
+            std::array::from_fn(|_| fields.next().filter(|field| !field.is_empty()).unwrap_or("unknown"));
+        let environment = if os == "amdhsa" { "" } else { environment };
+        Self::new(format!("{kind}-{architecture}-{vendor}-{os}-{environment}-{target}"))
+    }
+
     /// The target at the end of an entry ID, an ISA name or an `amdhsa.target` value.
     pub fn target_in(text: &str) -> Option<TargetId> {
         TargetId::from_file(text.get(Self::find_target(text)?..)?)
@@ -124,11 +133,7 @@ impl EntryId {
     /// The spelling that clang 22 stores: a triple of four fields, then a hyphen, then the target ID as given.
     #[must_use]
     pub fn canonical(&self) -> Self {
-        let mut fields = self.triple().splitn(4, '-');
-        let [architecture, vendor, os, environment] =
-            std::array::from_fn(|_| fields.next().filter(|field| !field.is_empty()).unwrap_or("unknown"));
-        let environment = if os == "amdhsa" { "" } else { environment };
-        Self::new(format!("{}-{architecture}-{vendor}-{os}-{environment}-{}", self.kind(), self.target_text()))
+        Self::of_parts(self.kind(), self.triple(), self.target_text())
     }
 }
 

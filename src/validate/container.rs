@@ -21,10 +21,13 @@ pub(super) fn check_overlaps(bundle: &Bundle, faults: &mut Vec<Fault>) {
 
 pub(super) fn check_payload(bundle: &Bundle, entry: &Entry, payload: &[u8], faults: &mut Vec<Fault>) {
     let found = match Content::of(payload) {
-        _ if !entry.is_amd() || bundle.container != Container::Bundle => return,
+        _ if !entry.is_amd() || bundle.container == Container::TextBundle => return,
+        _ if payload.starts_with(crate::offload_binary::MAGIC) && bundle.container == Container::OffloadBinary => {
+            return;
+        }
         Content::Empty => "it is empty".to_owned(),
         Content::OtherElf => "it is an ELF file for another machine".to_owned(),
-        Content::Other => format!("it starts with \"{}\"", bytes::head(payload, 12).escape_ascii()),
+        Content::Text | Content::Other => format!("it starts with \"{}\"", bytes::head(payload, 12).escape_ascii()),
         _ => return,
     };
     let message = format!("an AMD entry should hold a code object, bitcode or SPIR-V, but {found}");

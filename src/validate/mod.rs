@@ -134,7 +134,7 @@ fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {
 }
 
 fn check_bundle(bundle: &Bundle, hosts: &Hosts<'_>, options: &Options, checked: &mut Checked) -> Result<()> {
-    checked.summary.bundles = usize::from(bundle.container != crate::artifact::Container::CodeObject);
+    checked.summary.bundles = usize::from(!bundle.container.is_bare_code());
     container::check_overlaps(bundle, &mut checked.faults);
     let contents = match bundle.open(HashCheck::Verify) {
         Err(error) if matches!(error.cause(), Cause::HashMismatch { .. }) => {
