@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     Artifact, Result,
-    artifact::{Bundle, Entry, Selection},
+    artifact::{Bundle, Content, Entry, Selection},
     code_object::{CodeObject, Descriptor, Kernel, Occupancy},
     demangle,
     input::{self, Leftovers},
@@ -187,19 +187,31 @@ fn read_entry(
 ) -> Result<Result<Vec<KernelRow>, NotDecoded>> {
     let target: Arc<str> = entry.label().into();
     let path: Arc<str> = path.into();
+    let row = |name, usage| KernelRow {
+        name,
+        target: Arc::clone(&target),
+        path: Arc::clone(&path),
+        bundle: bundle.index,
+        usage,
+    };
+    // Bitcode names its kernels, but has no figures until it is compiled.
+    if let Some(names) = entry.with_bitcode(bundle, payload, |module| Ok(selection.kernels_in(&module)))? {
+        return Ok(Ok(names.into_iter().map(|name| row(name, Usage::default())).collect()));
+    }
     let rows = entry.with_code_object(bundle, payload, |object: CodeObject<'_>| {
         if let Some(reason) = object.header().why_not_decoded() {
             return Ok(Err(reason));
         }
         let (metadata, symbols, processor) = (object.metadata()?, object.symbols()?, object.header().processor());
-        let row = |kernel: &Kernel<'_>| KernelRow {
-            name: kernel.name.to_owned(),
-            target: Arc::clone(&target),
-            path: Arc::clone(&path),
-            bundle: bundle.index,
-            usage: Usage::of(processor, kernel, object.descriptor(&symbols, kernel).as_ref()),
+        let row = |kernel: &Kernel<'_>| {
+            row(kernel.name.to_owned(), Usage::of(processor, kernel, object.descriptor(&symbols, kernel).as_ref()))
         };
         Ok(Ok(metadata.kernels.iter().filter(|kernel| selection.keeps_kernel(kernel.name)).map(row).collect()))
     })?;
-    Ok(rows.unwrap_or(Err("it is not an AMD code object")).map_err(|reason| NotDecoded { path, target, reason }))
+    let other = match Content::of(payload) {
+        Content::SpirV => "it is SPIR-V, which the runtime compiles; its kernels are not read",
+        Content::Text => "it is text, not yet compiled or assembled",
+        _ => "it is not an AMD code object",
+    };
+    Ok(rows.unwrap_or(Err(other)).map_err(|reason| NotDecoded { path, target, reason }))
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     Artifact, Blob, Error, Result, Spool,
-    artifact::{Container, Content, Kind},
+    artifact::{Content, Kind},
     bundle::{Pieces, compressed, plain},
     code_object::CodeObject,
     input,
@@ -48,7 +48,8 @@ impl Part {
                 (Some(target), own) => EntryId::for_gpu(own.as_ref().map_or("hip", EntryId::kind), &target.parse()?),
                 (None, Some(own)) => own,
                 (None, None) => {
-                    let reason = "this is not an AMD code object, so its target is unknown; name it as ID=FILE, or unbundle it first";
+                    let reason =
+                        "this file does not say which AMD GPU it is for; name it as ID=FILE, or unbundle it first";
                     return Err(Error::refused(reason));
                 }
             };
@@ -71,7 +72,8 @@ fn is_entry_id(text: &str) -> bool {
 
 fn own_id(artifact: Artifact) -> (Blob, Option<EntryId>) {
     let entry = artifact.bundles.first().and_then(|bundle| bundle.entries.first());
-    let id = entry.filter(|_| artifact.kind == Kind::Bare(Container::CodeObject)).map(|entry| entry.id.clone());
+    let id = entry.filter(|_| matches!(artifact.kind, Kind::Bare(container) if container.is_bare_code()));
+    let id = id.filter(|entry| entry.target.is_some()).map(|entry| entry.id.clone());
     (artifact.data, id)
 }
 

@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::{Bundle, Entry};
-use crate::{demangle, target::TargetId};
+use crate::{bitcode::Module, demangle, target::TargetId};
 
 /// A filter on entries and kernels. The default keeps every device entry and kernel.
 #[derive(Debug, Clone, Default)]
@@ -34,6 +34,12 @@ impl Selection {
             .device_entries()
             .filter(|entry| self.targets.is_empty() || entry.target.as_ref().is_some_and(is_wanted))
             .collect()
+    }
+
+    /// The mangled names of the chosen kernels of a bitcode module.
+    pub fn kernels_in(&self, module: &Module<'_>) -> Vec<String> {
+        let names = module.kernels().map(|kernel| String::from_utf8_lossy(kernel.name).into_owned());
+        names.filter(|name| self.keeps_kernel(name)).collect()
     }
 
     /// Whether the kernel with this mangled name is chosen.

@@ -140,10 +140,13 @@ fn choose<'a>(bundle: &'a Bundle, selection: &Selection) -> Result<Vec<&'a Entry
     }
     let contents = bundle.open(HashCheck::Skip)?;
     let with_kernel = in_order(entries.into_par_iter().map(|entry| {
-        let has_kernel = entry.with_code_object(bundle, &contents.payload(entry)?, |object| {
+        let payload = contents.payload(entry)?;
+        let has_kernel = entry.with_code_object(bundle, &payload, |object| {
             Ok(object.metadata()?.kernels.iter().any(|kernel| selection.keeps_kernel(kernel.name)))
         })?;
-        Ok((has_kernel == Some(true)).then_some(entry))
+        let in_bitcode =
+            entry.with_bitcode(bundle, &payload, |module| Ok(!selection.kernels_in(&module).is_empty()))?;
+        Ok((has_kernel.or(in_bitcode) == Some(true)).then_some(entry))
     }))?;
     Ok(with_kernel.into_iter().flatten().collect())
 }

@@ -1,10 +1,12 @@
 //! The whole story of a code object and its kernels.
 
 mod host;
+mod module;
 
 use std::path::PathBuf;
 
 pub use host::{HostArgument, InspectedHost};
+pub use module::InspectedModule;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -50,6 +52,8 @@ pub struct InspectedEntry {
     pub content: Option<&'static str>,
     /// Null unless the payload is a code object.
     pub code_object: Option<InspectedObject>,
+    /// Null unless the payload is LLVM bitcode.
+    pub bitcode: Option<InspectedModule>,
 }
 
 /// One code object.
@@ -176,8 +180,10 @@ fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<In
         for kernel in code_object.iter_mut().flat_map(|object| &mut object.kernels) {
             kernel.host = signatures.get(&(bundle.index, &*kernel.name)).copied().map(InspectedHost::of);
         }
-        let is_chosen =
-            selection.kernel.is_none() || code_object.as_ref().is_some_and(|object| !object.kernels.is_empty());
+        let bitcode = entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, selection))?;
+        let is_chosen = selection.kernel.is_none()
+            || bitcode.as_ref().is_some_and(|module| !module.kernels.is_empty())
+            || code_object.as_ref().is_some_and(|object| !object.kernels.is_empty());
         Ok(is_chosen.then(|| InspectedEntry {
             path: artifact.path.clone(),
             member: bundle.member.clone(),
@@ -188,6 +194,7 @@ fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<In
             size: entry.size,
             content: Content::of(payload).name(),
             code_object,
+            bitcode,
         }))
     };
     let entries = artifact.map_entries(selection, |bundle, entry, payload| inspect_entry(bundle, entry, payload))?;

@@ -34,7 +34,10 @@ fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()>
     let mut fields =
         vec![("entry".to_owned(), entry.id.clone()), ("stored".to_owned(), words::join(place.into_iter().flatten()))];
     let Some(object) = &entry.code_object else {
-        fields.extend(entry.content.map(|content| ("content".to_owned(), content.to_owned())));
+        match &entry.bitcode {
+            Some(module) => fields.extend(super::module::fields(module, page)),
+            None => fields.extend(entry.content.map(|content| ("content".to_owned(), content.to_owned()))),
+        }
         return page.fields(fields);
     };
     fields.extend(object_fields(object));

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{Page, Report, Table, describe_other_files, json};
 use crate::{
     demangle,
-    kernels::{KernelRow, KernelTable},
+    kernels::{KernelRow, KernelTable, Usage},
     words,
 };
 
@@ -57,7 +57,7 @@ fn table(kernels: &[KernelRow], whole_signatures: bool) -> Table {
             figure(usage.vgpr_count),
             figure(usage.agpr_count),
             figure(usage.sgpr_count),
-            usage.spills().to_string(),
+            figure(usage.vgpr_count.map(|_| usage.spills())),
             figure(usage.private_segment_fixed_size) + if usage.uses_dynamic_stack { "+" } else { "" },
             figure(usage.group_segment_fixed_size),
             figure(usage.wavefront_size),
@@ -76,6 +76,9 @@ fn table(kernels: &[KernelRow], whole_signatures: bool) -> Table {
 
 fn totals(kernels: &[KernelRow]) -> String {
     let spilling = kernels.iter().filter(|row| row.usage.spills() > 0).count();
+    if kernels.iter().all(|row| row.usage == Usage::default()) {
+        return format!("{}. Bitcode has no figures until it is compiled.", words::count(kernels.len(), "kernel"));
+    }
     let (all, spilling) = (words::count(kernels.len(), "kernel"), words::number(spilling as u64));
     format!("{all}, {spilling} with spills. Sizes are bytes; Occ is waves per SIMD.")
 }

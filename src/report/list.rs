@@ -28,6 +28,9 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
         [summary.target.to_string(), covered, contents(summary), words::size(summary.size), gap.to_owned()]
     };
     let table = Table::new(["Target", ">Bundles", "Code", ">Size", ""]).rows(file.targets.iter().map(row));
+    if file.targets.is_empty() {
+        return page.lines(["The code names no processor."]);
+    }
     page.table(&table.without_empty_columns())?;
     if file.bundles.iter().flat_map(|bundle| &bundle.entries).any(|entry| entry.version == Some(2)) {
         page.paragraph("The metadata of code object v2 is not decoded.")?;

@@ -9,6 +9,7 @@ mod json;
 mod junit;
 mod kernels;
 mod list;
+mod module;
 mod page;
 mod rules;
 mod sarif;

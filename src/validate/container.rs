@@ -34,6 +34,17 @@ pub(super) fn check_payload(bundle: &Bundle, entry: &Entry, payload: &[u8], faul
     faults.push(Fault::new(Rule::BadEntry, message).in_entry(bundle, entry));
 }
 
+/// Why the rules about kernels cannot be applied to an entry that is sound in itself.
+pub(super) fn why_not_machine_code(entry: &Entry, payload: &[u8]) -> Option<&'static str> {
+    match Content::of(payload) {
+        _ if !entry.is_amd() => Some("it is for another vendor's device"),
+        Content::Bitcode => Some("it is bitcode, of which only the target is checked"),
+        Content::SpirV => Some("it is SPIR-V, which the runtime compiles"),
+        Content::Text => Some("it is text"),
+        _ => None,
+    }
+}
+
 pub(super) fn check_label(device: &Device<'_>, faults: &mut Vec<Fault>) {
     let (header, built_for) = (device.object.header(), device.object.target());
     if let Some(label) = device.entry.target.as_ref().filter(|label| !header.fits_label(&built_for, label)) {

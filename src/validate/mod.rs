@@ -9,6 +9,7 @@
 //! assert!(validation.passed());
 //! ```
 
+mod bitcode;
 mod budget;
 mod config;
 mod container;
@@ -129,6 +130,7 @@ fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {
     });
     let mut checked = of_hosts.merge(bundles.reduce(Checked::default, Checked::merge));
     checked.errors = checked.errors.into_iter().map(|error| error.in_file(&artifact.path)).collect();
+    bitcode::check_file_names(artifact, &mut checked.faults);
     checked.summary.files = 1;
     checked
 }
@@ -162,6 +164,10 @@ fn check_entry<'a>(
 ) -> (Option<Device<'a>>, Checked) {
     let mut checked = Checked::default();
     container::check_payload(bundle, entry, payload, &mut checked.faults);
+    checked.errors.extend(bitcode::check_label(bundle, entry, payload, &mut checked.faults).err());
+    if let Some(reason) = container::why_not_machine_code(entry, payload) {
+        checked.summary.leave_unchecked("entry", reason, 1);
+    }
     let device = Device::parse(bundle, entry, payload).unwrap_or_else(|error| {
         checked.errors.push(error);
         None

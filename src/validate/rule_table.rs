@@ -65,6 +65,11 @@ rules! {
     symptom: "The runtime picks the entry by its ID and then refuses to load it: \"no kernel image is available for execution on the device\"."
     fix: "Bundle the code object under the target that it was compiled for."
 
+    MisleadingName "misleading-name" Warning
+    when: "A file of bitcode has one processor in its name and is built for another."
+    symptom: "A build that picks the file by its name fails to link, or drops the functions that need other instructions."
+    fix: "Compile the file for the processor that it is named for, or rename it."
+
     BadEntry "bad-entry" Error
     when: "An AMD entry of a bundle is empty, overlaps another, or holds something that is not device code."
     symptom: "The runtime picks the entry and fails to load it: \"device kernel image is invalid\"."

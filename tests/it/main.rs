@@ -3,6 +3,7 @@
 mod bad_input;
 mod bundle;
 mod code_object_rules;
+mod containers;
 mod kernels;
 mod launch;
 mod list;
