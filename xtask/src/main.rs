@@ -1,8 +1,11 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
+mod bench;
+mod corpus;
 mod docs;
 mod fixtures;
 mod link;
+mod llvm;
 mod project;
 mod signatures;
 
@@ -10,6 +13,18 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Time each command beside its fastest peer, and print a Markdown table
+    Bench {
+        /// Only the jobs whose name contains this
+        filter: Option<String>,
+        /// Timed runs of each command, after one to warm up
+        #[arg(long, default_value_t = 5)]
+        runs: usize,
+    },
+    /// Compare bundles, metadata, descriptors and occupancy with LLVM's tools
+    Llvm,
+    /// Download the corpus of real libraries, and check its counts
+    Corpus,
     /// Rewrite the rules page, and the output shown in the docs
     Docs {
         /// Fail instead, if anything would change
@@ -27,6 +42,9 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench { filter, runs } => bench::run(filter.as_deref().unwrap_or_default(), runs),
+        Task::Llvm => llvm::compare(),
+        Task::Corpus => corpus::check(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),

@@ -1,0 +1,131 @@
+//! The inputs that jobs name with `@`: corpus files, fixtures, and files that are generated on first use.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, bail};
+use xshell::cmd;
+
+use super::timing::Runner;
+use crate::{corpus, project};
+
+/// rocBLAS has one code object of about 22 MB for each of these.
+const LARGE_TARGETS: [&str; 7] = ["gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100", "gfx1101", "gfx1102"];
+const SMALL_TARGETS: [&str; 2] = ["gfx90a", "gfx1100"];
+
+fn fixture(path: &str) -> PathBuf {
+    project::root().join("testdata").join(path)
+}
+
+fn text(path: PathBuf) -> String {
+    path.display().to_string()
+}
+
+fn large_objects() -> Result<Vec<String>> {
+    LARGE_TARGETS
+        .iter()
+        .map(|target| corpus::ROCBLAS.file(&format!("Kernels.so-000-{target}.hsaco")).map(text))
+        .collect()
+}
+
+fn small_objects() -> Vec<String> {
+    SMALL_TARGETS.map(|target| text(fixture(&format!("objects/kernels-{target}.hsaco")))).into()
+}
+
+/// `clang-offload-bundler` arguments that name `targets`, and a file for each.
+fn bundler_arguments(
+    targets: &[&str],
+    flag: &str,
+    files: impl IntoIterator<Item = impl std::fmt::Display>,
+) -> Vec<String> {
+    let ids: Vec<String> = targets.iter().map(|target| format!("hipv4-amdgcn-amd-amdhsa--{target}")).collect();
+    let fixed = ["-type=o".to_owned(), "-bundle-align=4096".to_owned(), format!("-targets={}", ids.join(","))];
+    fixed.into_iter().chain(files.into_iter().map(|file| format!("{flag}={file}"))).collect()
+}
+
+/// The words that `@name` stands for.
+pub fn words(name: &str, runner: &Runner) -> Result<Vec<String>> {
+    let path = match name {
+        "large-objects" => return large_objects(),
+        "small-objects" => return Ok(small_objects()),
+        "large-inputs" => return Ok(bundler_arguments(&LARGE_TARGETS, "-input", large_objects()?)),
+        "small-inputs" => return Ok(bundler_arguments(&SMALL_TARGETS, "-input", small_objects())),
+        "large-outputs" => return Ok(bundler_arguments(&LARGE_TARGETS, "-output", LARGE_TARGETS)),
+        "small-outputs" => return Ok(bundler_arguments(&SMALL_TARGETS, "-output", SMALL_TARGETS)),
+        _ if let Some(directory) = name.strip_suffix("/*") => {
+            return Ok(project::shell_in(".")?
+                .read_dir(&words(directory, runner)?[0])?
+                .into_iter()
+                .map(text)
+                .collect());
+        }
+        _ if let Some(path) = name.strip_prefix("testdata/") => fixture(path),
+        "rocsparse" => corpus::ROCSPARSE.file("librocsparse.so.0.1")?,
+        "llama" => corpus::LLAMA.file("libggml-hip-1f7b8bcc.so")?,
+        "rocblas.deb" => corpus::ROCBLAS.download()?,
+        "llama.whl" => corpus::LLAMA.download()?,
+        "aiter.whl" => corpus::AITER.download()?,
+        "bitsandbytes.whl" => corpus::BITSANDBYTES.download()?,
+        "bitsandbytes-windows.whl" => corpus::BITSANDBYTES_WINDOWS.download()?,
+        _ => {
+            let path = runner.directory.join(name);
+            if !path.exists() {
+                generate(name, &path, runner)?;
+            }
+            path
+        }
+    };
+    Ok(vec![text(path)])
+}
+
+/// `llvm-objdump` writes beside its input, so a job names a link in its own directory as `./NAME`.
+pub fn link_into(directory: &Path, words: &[String]) -> Result<()> {
+    if words.iter().any(|word| word == "./rocsparse") {
+        std::os::unix::fs::symlink(corpus::ROCSPARSE.file("librocsparse.so.0.1")?, directory.join("rocsparse"))?;
+    }
+    Ok(())
+}
+
+fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
+    let shell = project::shell_in(&runner.directory)?;
+    let run = |line: &str| -> Result<()> {
+        let words = runner.words(line)?;
+        Ok(shell.cmd(&words[0]).args(&words[1..]).quiet().ignore_stdout().run()?)
+    };
+    match name.split_once('-').and_then(|(count, kind)| Some((count.parse::<usize>().ok()?, kind))) {
+        Some((count, "files")) => {
+            fs::create_dir(path)?;
+            let object = fs::read(fixture("objects/kernels-gfx90a.hsaco"))?;
+            (0..count).try_for_each(|index| fs::write(path.join(format!("{index}.hsaco")), &object))?;
+        }
+        Some((count, kind @ ("bundles" | "compressed"))) => {
+            let mut bundle =
+                fs::read(fixture(if kind == "bundles" { "bundles/plain.hipfb" } else { "bundles/zstd-v3.hipfb" }))?;
+            bundle.resize(bundle.len().next_multiple_of(4096), 0);
+            shell.write_file("section", bundle.repeat(count))?;
+            shell.write_file("section.s", ".section .hip_fatbin, \"a\"\n.p2align 12\n.incbin \"section\"\n")?;
+            cmd!(shell, "cc -shared -z noexecstack section.s -o {path}").quiet().run()?;
+        }
+        _ => match name {
+            "large.hipfb" => run("clang-offload-bundler-22 @large-inputs -output=large.hipfb")?,
+            "large.ccob" => run("clang-offload-bundler-22 @large-inputs -compress -output=large.ccob")?,
+            "large.zst" => fs::write(path, &fs::read(&words("large.ccob", runner)?[0])?[32..])?,
+            "rocsparse-objects" => run("gfxbin unbundle @rocsparse -o rocsparse-objects")?,
+            "rocsparse-pruned" => run("gfxbin prune @rocsparse --keep gfx1030 -o rocsparse-pruned")?,
+            "huge-payload" => {
+                // Real code, repeated to a little over 2 GiB. Two of them make a bundle over 4 GiB.
+                let (code, mut file) = (fs::read(&large_objects()?[0])?, File::create(path)?);
+                (0..=(2 << 30) / code.len()).try_for_each(|_| file.write_all(&code[4..]))?;
+            }
+            "huge.hipfb" => {
+                words("huge-payload", runner)?;
+                run("gfxbin bundle gfx900=huge-payload gfx906=huge-payload -o huge.hipfb")?;
+            }
+            _ => bail!("there is no input @{name}"),
+        },
+    }
+    Ok(())
+}
