@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, path::PathBuf, sync::Arc};
 
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -42,6 +43,9 @@ pub struct NotDecoded {
 pub struct KernelRow {
     /// The mangled name.
     pub name: String,
+    /// The demangled signature, on request: demangling takes as long as all the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demangled: Option<String>,
     /// The target ID of its entry.
     pub target: Arc<str>,
     /// The file.
@@ -133,10 +137,28 @@ pub enum Column {
 }
 
 impl KernelTable {
+    /// Fills in [`KernelRow::demangled`].
+    pub fn demangle(&mut self) {
+        let signatures = self.map_names(|name| demangle::signature(name).into_owned());
+        self.kernels.iter_mut().zip(signatures).for_each(|(row, signature)| row.demangled = Some(signature));
+    }
+
+    /// Applies `convert` to the name of each row. A name recurs for every target, and is converted only once.
+    pub fn map_names(&self, convert: impl Fn(&str) -> String + Sync) -> Vec<String> {
+        let names: foldhash::HashSet<&str> = self.kernels.iter().map(|row| row.name.as_str()).collect();
+        let converted: foldhash::HashMap<_, _> = names.into_par_iter().map(|name| (name, convert(name))).collect();
+        self.kernels.par_iter().map(|row| converted.get(row.name.as_str()).cloned().unwrap_or_default()).collect()
+    }
+
     /// Sorts the kernels. Ties keep their order.
     pub fn sort(&mut self, column: Column) {
         let largest_first: fn(&Usage) -> Option<u64> = match column {
-            Column::Name => return self.kernels.sort_by_cached_key(|row| demangle::signature(&row.name).into_owned()),
+            Column::Name => {
+                let names = self.map_names(|name| demangle::signature(name).into_owned());
+                let mut rows: Vec<_> = names.into_iter().zip(self.kernels.drain(..)).collect();
+                rows.sort_by(|one, other| one.0.cmp(&other.0));
+                return self.kernels.extend(rows.into_iter().map(|(_, row)| row));
+            }
             Column::Target => {
                 return self.kernels.sort_by_cached_key(|row| crate::target::TargetId::from_file(&row.target));
             }
@@ -188,6 +210,7 @@ fn read_entry(
     let target: Arc<str> = entry.label().into();
     let path: Arc<str> = path.into();
     let row = |name, usage| KernelRow {
+        demangled: None,
         name,
         target: Arc::clone(&target),
         path: Arc::clone(&path),

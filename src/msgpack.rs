@@ -74,6 +74,11 @@ impl<'a> Cursor<'a> {
         self.0.rest()
     }
 
+    /// Passes over `encoded`, a whole value that was read before, if it comes next.
+    pub(crate) fn skip_if_next(&mut self, encoded: &[u8]) -> bool {
+        self.rest().starts_with(encoded) && self.0.take(encoded.len() as u64, WHAT).is_ok()
+    }
+
     /// Short strings and small integers are nearly all of kernel metadata, so they are decoded in line.
     #[inline(always)]
     pub(crate) fn token(&mut self) -> Result<Token<'a>> {

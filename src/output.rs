@@ -74,6 +74,11 @@ fn reserve(file: &File, size: u64) {
 #[cfg(not(target_os = "linux"))]
 fn reserve(_: &File, _: u64) {}
 
+/// One huge write from a map that is not yet resident makes Linux copy page by page, at less than half the speed.
+pub(crate) fn write_in_steps(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+    bytes.chunks(256 << 10).try_for_each(|step| file.write_all(step))
+}
+
 /// One output. Nothing appears at its path until [`Output::commit`], unless that is `-`, a pipe or a device.
 #[derive(Debug)]
 pub struct Output {
@@ -140,7 +145,7 @@ impl Sink {
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = match &mut self.sink {
-            Sink::Staged { file, .. } | Sink::Device(file) => file.write_all(bytes),
+            Sink::Staged { file, .. } | Sink::Device(file) => write_in_steps(file, bytes),
             Sink::Stdout(stdout) => stdout.write_all(bytes),
         };
         written.map(|()| bytes.len()).map_err(|error| Error::from(error).in_file(self.path.display()).into())

@@ -75,7 +75,12 @@ impl Field {
 
     #[inline]
     pub(super) fn read(&self, bytes: &[u8; Descriptor::SIZE]) -> u64 {
-        let word = bytes.iter().skip(self.offset).take(8).rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+        let rest = bytes.get(self.offset..).unwrap_or_default();
+        // Only the preload word is too near the end for an 8-byte load.
+        let word = match (rest.first_chunk(), rest.first_chunk()) {
+            (Some(eight), _) => u64::from_le_bytes(*eight),
+            (None, two) => two.map_or(0, |two| u16::from_le_bytes(*two).into()),
+        };
         word >> self.shift & self.mask()
     }
 

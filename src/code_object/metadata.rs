@@ -3,6 +3,8 @@
 //! The keys that tools compute with are fields. A key that is absent or of the wrong type is `None` there, and every key,
 //! known or not, can be read from [`Keys`].
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 use crate::{Result, msgpack::Cursor};
@@ -48,8 +50,8 @@ pub struct Kernel<'a> {
     pub symbol: Option<&'a str>,
     /// `normal` if absent; `init` and `fini` kernels are run by the runtime.
     pub kind: Option<&'a str>,
-    /// The explicit arguments, then the hidden ones.
-    pub args: Vec<Argument<'a>>,
+    /// The explicit arguments, then the hidden ones. Kernels with the same list may share it.
+    pub args: Arc<[Argument<'a>]>,
     /// Bytes of arguments, hidden ones included.
     pub kernarg_segment_size: Option<u64>,
     /// The alignment of the arguments.
@@ -100,13 +102,15 @@ pub struct Argument<'a> {
 impl<'a> Metadata<'a> {
     pub(super) fn add_note(&mut self, note: &'a [u8]) -> Result<()> {
         self.notes.push(Keys(note));
+        let mut lists = ArgumentLists::default();
         Cursor::new(note).map("the metadata note", |key, value| {
             match key {
                 b"amdhsa.version" => self.version = self.version.max(integers(value)?),
                 b"amdhsa.target" => self.target = self.target.or(value.skip()?.text()),
                 b"amdhsa.kernels" => {
-                    value
-                        .array("amdhsa.kernels", |item| Kernel::parse(item).map(|kernel| self.kernels.push(kernel)))?;
+                    value.array("amdhsa.kernels", |item| {
+                        Kernel::parse(item, &mut lists).map(|kernel| self.kernels.push(kernel))
+                    })?;
                 }
                 _ => drop(value.skip()?),
             }
@@ -116,13 +120,13 @@ impl<'a> Metadata<'a> {
 }
 
 impl<'a> Kernel<'a> {
-    fn parse(cursor: &mut Cursor<'a>) -> Result<Self> {
+    fn parse(cursor: &mut Cursor<'a>, lists: &mut ArgumentLists<'a>) -> Result<Self> {
         let mut kernel = Self { keys: Keys(cursor.rest()), ..Self::default() };
         let mut name = None;
         cursor.map("a kernel's metadata", |key, value| {
             let well_typed = match key {
                 b".args" => {
-                    value.array(".args", |item| Argument::parse(item).map(|argument| kernel.args.push(argument)))?;
+                    kernel.args = lists.parse(value)?;
                     true
                 }
                 b".name" => set(&mut name, value.skip()?.text()),
@@ -173,6 +177,32 @@ impl<'a> Kernel<'a> {
     }
 }
 
+/// The argument lists met last, with their bytes. They are most of the metadata, and instances of a template repeat them.
+#[derive(Default)]
+struct ArgumentLists<'a> {
+    recent: Vec<(&'a [u8], Arc<[Argument<'a>]>)>,
+    scratch: Vec<Argument<'a>>,
+}
+
+impl<'a> ArgumentLists<'a> {
+    const KEPT: usize = 16;
+
+    fn parse(&mut self, cursor: &mut Cursor<'a>) -> Result<Arc<[Argument<'a>]>> {
+        if let Some((_, list)) = self.recent.iter().rev().find(|(bytes, _)| cursor.skip_if_next(bytes)) {
+            return Ok(Arc::clone(list));
+        }
+        let start = cursor.rest();
+        self.scratch.clear();
+        cursor.array(".args", |item| Argument::parse(item).map(|argument| self.scratch.push(argument)))?;
+        let list = Arc::from(self.scratch.as_slice());
+        if self.recent.len() == Self::KEPT {
+            self.recent.remove(0);
+        }
+        self.recent.push((start.split_at(start.len() - cursor.rest().len()).0, Arc::clone(&list)));
+        Ok(list)
+    }
+}
+
 impl<'a> Argument<'a> {
     #[inline]
     fn parse(cursor: &mut Cursor<'a>) -> Result<Self> {
@@ -191,6 +221,7 @@ impl<'a> Argument<'a> {
     }
 
     /// Whether the runtime supplies this argument itself.
+    #[inline]
     pub fn is_hidden(&self) -> bool {
         self.value_kind.is_some_and(|kind| kind.starts_with("hidden_"))
     }

@@ -161,7 +161,8 @@ struct Sniffed<'a> {
 impl Write for Sniffed<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.start.extend(bytes.iter().take(64 - self.start.len()));
-        self.file.write_all(bytes).map_err(|error| Error::from(error).in_file(self.directory.display()))?;
+        output::write_in_steps(&mut self.file, bytes)
+            .map_err(|error| Error::from(error).in_file(self.directory.display()))?;
         Ok(bytes.len())
     }
 

@@ -17,7 +17,7 @@ use crate::{
 impl Report for KernelTable {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         if !self.kernels.is_empty() {
-            page.listing(&table(&self.kernels, page.verbose))?;
+            page.listing(&table(self, page.verbose))?;
             page.paragraph(&totals(&self.kernels))?;
         } else if !self.leftovers.targets.is_empty() && self.not_decoded.is_empty() {
             page.paragraph("No kernels.")?;
@@ -41,13 +41,12 @@ impl Report for KernelTable {
     }
 }
 
-fn table(kernels: &[KernelRow], whole_signatures: bool) -> Table {
+fn table(table: &KernelTable, whole_signatures: bool) -> Table {
+    let kernels = &table.kernels;
     let several_files = kernels.array_windows().any(|[one, next]| one.path != next.path);
-    // Each name recurs for every target, and demangling is the slow part.
-    let mangled: foldhash::HashSet<&str> = kernels.iter().map(|row| row.name.as_str()).collect();
     let demangle = if whole_signatures { demangle::signature } else { demangle::name };
-    let names: foldhash::HashMap<_, _> = mangled.into_par_iter().map(|name| (name, demangle(name))).collect();
-    let row = |row: &KernelRow| {
+    let names = table.map_names(|name| demangle(name).into_owned());
+    let row = |(row, name): (&KernelRow, String)| {
         let usage = &row.usage;
         let figure = |value: Option<u64>| value.map_or_else(|| "-".to_owned(), |value| value.to_string());
         let occupancy = usage.occupancy;
@@ -64,14 +63,14 @@ fn table(kernels: &[KernelRow], whole_signatures: bool) -> Table {
             figure(usage.kernarg_segment_size),
             occupancy.map_or_else(|| "-".to_owned(), |known| format!("{}/{}", known.waves, known.max_waves)),
             occupancy.and_then(|known| known.limited_by).map_or_else(|| "-".to_owned(), |limiter| limiter.to_string()),
-            names.get(row.name.as_str()).map(ToString::to_string).unwrap_or_default(),
+            name,
         ]
     };
     let titles = [
         "File", "Target", ">VGPR", ">AGPR", ">SGPR", ">Spill", ">Scratch", ">LDS", ">Wave", ">Args", ">Occ", "Limit",
         "Kernel",
     ];
-    Table::new(titles).rows(kernels.par_iter().map(row).collect::<Vec<_>>()).without_empty_columns()
+    Table::new(titles).rows(kernels.par_iter().zip(names).map(row).collect::<Vec<_>>()).without_empty_columns()
 }
 
 fn totals(kernels: &[KernelRow]) -> String {

@@ -1,5 +1,9 @@
 //! What is known about one processor.
 
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
 use super::table::PROCESSORS;
 
 /// A group of processors that encode their kernel descriptors alike, oldest first.
@@ -106,7 +110,13 @@ impl Processor {
 
     /// Looks up a name or an alias, in lower case.
     pub fn named(name: &str) -> Option<&'static Self> {
-        PROCESSORS.iter().find(|processor| processor.name == name || processor.aliases.contains(&name))
+        static BY_NAME: LazyLock<HashMap<&str, &Processor>> = LazyLock::new(|| {
+            let names = |processor: &'static Processor| {
+                processor.aliases.iter().chain([&processor.name]).map(move |name| (*name, processor))
+            };
+            PROCESSORS.iter().flat_map(names).collect()
+        });
+        BY_NAME.get(name).copied()
     }
 
     /// Looks up the low byte of the ELF flags.

@@ -1,6 +1,6 @@
 //! Target IDs: a processor and its feature settings, such as `gfx90a:sramecc+:xnack-`.
 
-use std::{cmp::Ordering, collections::BTreeMap, fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr};
 
 use super::{EntryId, Processor};
 use crate::{Error, Result, words};
@@ -18,17 +18,22 @@ use crate::{Error, Result, words};
 /// assert!(code.runs_on(&gpu));
 /// # Ok::<(), gfxbin::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TargetId {
-    name: String,
-    features: BTreeMap<String, bool>,
+    /// First, so that it decides the order: processors by version, then generic targets by family, then the rest.
+    rank: (u32, u32, u32),
+    name: Cow<'static, str>,
+    /// In alphabetical order.
+    features: Vec<(Cow<'static, str>, bool)>,
 }
 
 impl TargetId {
     /// A processor with no feature set. An alias becomes its `gfx` name; an unknown name is kept.
     pub fn new(name: &str) -> Self {
-        let name = Processor::named(name).map_or(name, |processor| processor.name);
-        Self { name: name.to_owned(), features: BTreeMap::new() }
+        let name = Processor::named(name).map_or_else(|| name.to_owned().into(), |processor| processor.name.into());
+        let target = Self { rank: (0, 0, 0), name, features: Vec::new() };
+        let family = || target.name.strip_prefix("gfx")?.split('-').next()?.parse().ok();
+        Self { rank: target.version().unwrap_or_else(|| (u32::MAX, family().unwrap_or(u32::MAX), 0)), ..target }
     }
 
     /// Reads a target ID as files spell it, the old `gfx906+xnack` included. `None` if it is not one.
@@ -39,11 +44,11 @@ impl TargetId {
         let name = old_style.next()?.trim_end_matches('-');
         let mut target = (!name.is_empty()).then(|| Self::new(name))?;
         for feature in old_style {
-            target.set_once(&feature.replace("sram-ecc", "sramecc"), true)?;
+            target = target.and_feature(&feature.replace("sram-ecc", "sramecc"), true)?;
         }
         for setting in parts {
             let on = setting.strip_suffix('+');
-            target.set_once(on.or(setting.strip_suffix('-'))?, on.is_some())?;
+            target = target.and_feature(on.or(setting.strip_suffix('-'))?, on.is_some())?;
         }
         Some(target)
     }
@@ -54,17 +59,19 @@ impl TargetId {
         text.split(separator).filter(|item| !item.is_empty()).map(str::parse).collect()
     }
 
-    fn set_once(&mut self, feature: &str, on: bool) -> Option<()> {
-        (!feature.is_empty() && *self.features.entry(feature.to_owned()).or_insert(on) == on).then_some(())
+    fn and_feature(self, feature: &str, on: bool) -> Option<Self> {
+        (!feature.is_empty() && self.feature(feature) != Some(!on)).then(|| self.with_feature(feature, Some(on)))
     }
 
     /// The same target with `feature` on, off, or (`None`) left open.
     #[must_use]
     pub fn with_feature(mut self, feature: &str, setting: Option<bool>) -> Self {
-        match setting {
-            Some(on) => self.features.insert(feature.to_owned(), on),
-            None => self.features.remove(feature),
-        };
+        self.features.retain(|(name, _)| name != feature);
+        if let Some(on) = setting {
+            let known = ["sramecc", "xnack"].into_iter().find(|known| *known == feature);
+            self.features.push((known.map_or_else(|| feature.to_owned().into(), Cow::Borrowed), on));
+            self.features.sort();
+        }
         self
     }
 
@@ -80,12 +87,12 @@ impl TargetId {
 
     /// Whether `feature` is on or off; `None` for "any".
     pub fn feature(&self, feature: &str) -> Option<bool> {
-        self.features.get(feature).copied()
+        self.features().find(|(name, _)| *name == feature).map(|(_, on)| on)
     }
 
     /// The features that are set, in alphabetical order.
     pub fn features(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.features.iter().map(|(feature, on)| (feature.as_str(), *on))
+        self.features.iter().map(|(feature, on)| (&**feature, *on))
     }
 
     /// Whether this names a family, such as `gfx11-generic`.
@@ -103,7 +110,7 @@ impl TargetId {
 
     /// Whether this is the generic target of `other`'s processor.
     pub fn is_generic_for(&self, other: &Self) -> bool {
-        other.processor().is_some_and(|processor| processor.generic == Some(&self.name))
+        other.processor().is_some_and(|processor| processor.generic == Some(self.name()))
     }
 
     /// Whether no feature is on in one and off in the other.
@@ -162,22 +169,6 @@ impl fmt::Display for TargetId {
     }
 }
 
-impl Ord for TargetId {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let rank = |target: &Self| {
-            let family = target.name.strip_prefix("gfx").and_then(|rest| rest.split('-').next()?.parse().ok());
-            target.version().unwrap_or((u32::MAX, family.unwrap_or(u32::MAX), 0))
-        };
-        (rank(self), &self.name, &self.features).cmp(&(rank(other), &other.name, &other.features))
-    }
-}
-
-impl PartialOrd for TargetId {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
 impl serde::Serialize for TargetId {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -185,7 +176,7 @@ impl serde::Serialize for TargetId {
 }
 
 impl schemars::JsonSchema for TargetId {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
+    fn schema_name() -> Cow<'static, str> {
         "TargetId".into()
     }
 

@@ -8,7 +8,10 @@ use crate::support::{Sandbox, fixture, gfxbin, replaced, snapshot};
 fn the_table_fits_80_columns() {
     snapshot!("table", gfxbin("kernels sample/libsample.so --sort LDS"));
     snapshot!("markdown", gfxbin("kernels sample/libsample.so --target gfx942 --format markdown"));
-    snapshot!("json", gfxbin("kernels sample/libsample.so --target GFX90A --kernel transpose --format json"));
+    snapshot!(
+        "json",
+        gfxbin("kernels sample/libsample.so --target GFX90A --kernel transpose --demangle --format json")
+    );
 }
 
 #[test]

@@ -32,6 +32,9 @@ pub struct Args {
     /// Sort by this column, worst first [default: file order]
     #[arg(short, long, value_enum, ignore_case = true, value_name = "COLUMN")]
     sort: Option<Column>,
+    /// Add demangled signatures to JSON; tables always have demangled names
+    #[arg(long)]
+    demangle: bool,
     #[command(flatten)]
     view: View,
 }
@@ -41,6 +44,9 @@ impl Args {
         let mut table = gfxbin::kernels::kernels(&self.paths, &self.filter.selection());
         if let Some(column) = self.sort {
             table.sort(column);
+        }
+        if self.demangle {
+            table.demangle();
         }
         let shown = self.view.show(&table, &table.leftovers.errors)?;
         let matched =
