@@ -23,11 +23,24 @@ pub struct Pieces<'a> {
 }
 
 impl<'a> Pieces<'a> {
+    /// Just these bytes.
+    pub fn of(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+        let mut pieces = Self::default();
+        pieces.push(bytes);
+        pieces
+    }
+
     /// Appends bytes.
     pub fn push(&mut self, bytes: impl Into<Cow<'a, [u8]>>) {
         let bytes = bytes.into();
         self.size += bytes.len() as u64;
         self.pieces.push(Piece::Bytes(bytes));
+    }
+
+    /// Appends all of `other`.
+    pub fn append(&mut self, other: Self) {
+        self.size += other.size;
+        self.pieces.extend(other.pieces);
     }
 
     /// Appends zeros until the size is `size`.

@@ -11,6 +11,7 @@ mod kernels;
 mod list;
 mod module;
 mod page;
+mod prune;
 mod rules;
 mod sarif;
 mod table;

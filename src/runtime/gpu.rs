@@ -37,6 +37,16 @@ impl Gpu {
         if members.is_empty() { vec![Self::new(target)] } else { members }
     }
 
+    /// The GPU that `target` names, under each combination of the features that it leaves open.
+    pub fn every_setting(target: &TargetId) -> Vec<Self> {
+        let features = target.processor().map_or(&[][..], |processor| processor.features);
+        let open = features.iter().filter(|feature| target.feature(feature).is_none());
+        open.fold(vec![Self(target.clone())], |partial, feature| {
+            let both = |gpu: Self| [false, true].map(|on| Self(gpu.0.clone().with_feature(feature, Some(on))));
+            partial.into_iter().flat_map(both).collect()
+        })
+    }
+
     /// The processor and the features that are known.
     pub fn target(&self) -> &TargetId {
         &self.0

@@ -89,6 +89,10 @@ void __hipRegisterManagedVar(long *module, void **pointer, void *initial, const 
     *pointer = initial;
 }
 
+/* The new driver refers to these even where there is nothing to register. */
+void __hipRegisterSurface(void) {}
+void __hipRegisterTexture(void) {}
+
 int __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void *stream) { return 0; }
 
 int __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, void **stream) {

@@ -7,5 +7,6 @@ mod containers;
 mod kernels;
 mod launch;
 mod list;
+mod prune;
 mod support;
 mod unbundle;

@@ -7,6 +7,7 @@ mod fixtures;
 mod link;
 mod llvm;
 mod project;
+mod prune;
 mod signatures;
 
 use clap::Parser;
@@ -38,6 +39,14 @@ enum Task {
         /// Only this family
         family: Option<String>,
     },
+    /// Prune linked files, then load them under the stand-in runtime and show them to binutils and LLVM
+    Prune {
+        /// Check these libraries, not the ones that this task links
+        libraries: Vec<std::path::PathBuf>,
+        /// The processor to prune the libraries to
+        #[arg(long, default_value = "gfx1030")]
+        keep: String,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -47,6 +56,7 @@ fn main() -> anyhow::Result<()> {
         Task::Corpus => corpus::check(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),
+        Task::Prune { libraries, keep } => prune::run(&libraries, &keep),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),
     }
 }

@@ -6,6 +6,7 @@ mod inspect;
 mod kernels;
 mod list;
 mod policy;
+mod prune;
 mod rules;
 mod unbundle;
 mod validate;
@@ -44,6 +45,7 @@ enum Command {
     Rules(rules::Args),
     Bundle(bundle::Args),
     Unbundle(unbundle::Args),
+    Prune(prune::Args),
 }
 
 fn main() -> ExitCode {
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         Command::Rules(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Unbundle(args) => args.run(),
+        Command::Prune(args) => args.run(),
     };
     let status = match outcome {
         Ok(status) => status,

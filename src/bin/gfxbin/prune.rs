@@ -1,0 +1,65 @@
+//! `gfxbin prune`.
+
+use std::path::PathBuf;
+
+use gfxbin::{
+    Result,
+    prune::{Choice, Options, Packing},
+};
+
+use crate::{
+    bundle::Compression,
+    filter::TargetList,
+    unbundle::Verification,
+    view::{self, Status, View},
+};
+
+/// Write a smaller copy of a binary, with fewer targets or compressed
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("change").args(["keep", "drop", "compress", "decompress"]).multiple(true).required(true),
+    after_help = "\
+Examples:
+  gfxbin prune libfoo.so --keep gfx942,gfx1100 -o small/libfoo.so
+  gfxbin prune libfoo.a --drop gfx803 --compress -o small/libfoo.a"
+)]
+pub struct Args {
+    /// A bundle, object, static archive, or ELF library or program
+    path: PathBuf,
+    /// The file to write; - is standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Keep only the code that these GPUs would use
+    #[arg(long, value_name = "TARGETS")]
+    keep: Vec<TargetList>,
+    /// Drop the entries of these processors or target IDs
+    #[arg(long, value_name = "TARGETS")]
+    drop: Vec<TargetList>,
+    /// Let a bundle lose all of its device code
+    #[arg(long)]
+    allow_empty: bool,
+    #[command(flatten)]
+    compression: Compression,
+    /// Store every bundle plain, as ROCm before 6.2 needs
+    #[arg(long, conflicts_with = "compress")]
+    decompress: bool,
+    #[command(flatten)]
+    verification: Verification,
+    #[command(flatten)]
+    view: View,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        crate::clean_up_on_interrupt();
+        let otherwise = if self.decompress { Packing::Plain } else { Packing::AsBefore };
+        let options = Options {
+            choice: Choice { keep: TargetList::flatten(&self.keep), drop: TargetList::flatten(&self.drop) },
+            packing: self.compression.options().map_or(otherwise, Packing::Compressed),
+            allow_empty: self.allow_empty,
+            hash_check: self.verification.check(),
+        };
+        let pruned = gfxbin::prune::prune(&self.path, &options, &self.output)?;
+        if view::is_standard_output(&self.output) { Ok(Status::Fine) } else { self.view.show(&pruned, &[]) }
+    }
+}

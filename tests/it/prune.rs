@@ -1,0 +1,196 @@
+//! `gfxbin prune`. `cargo xtask prune` covers other linkers, and other tools' view of the result.
+
+use gfxbin::{Artifact, bundle::compressed::HashCheck};
+use object::{Object, ObjectSection};
+
+use crate::support::{Run, Sandbox, bundle_of, fixture, snapshot, testdata};
+
+/// Each device entry of each bundle, with its payload.
+fn contents(sandbox: &Sandbox, name: &str) -> gfxbin::Result<Vec<(usize, String, Vec<u8>)>> {
+    let mut entries = Vec::new();
+    for bundle in &Artifact::open(&sandbox.path(name))?.bundles {
+        let contents = bundle.open(HashCheck::Verify)?;
+        for entry in bundle.device_entries() {
+            entries.push((bundle.index, entry.label(), contents.payload(entry)?.to_vec()));
+        }
+    }
+    Ok(entries)
+}
+
+#[test]
+fn every_container_keeps_its_code_and_shrinks() {
+    for name in [
+        "bundles/plain.hipfb",
+        "bundles/zstd-v3.hipfb",
+        "sample/libsample.so",
+        "hosts/libmixed.a",
+        "hosts/vector.o",
+        "hosts/vector.obj",
+        "containers/rdc.o",
+        "containers/new-driver.o",
+        "containers/new-driver-merged.o",
+    ] {
+        let sandbox = Sandbox::new().with("in", fixture(name));
+        sandbox.gfxbin("prune in --keep gfx90a -o out").exits(0);
+        let mut expected = contents(&sandbox, "in").unwrap();
+        expected.retain(|(_, target, _)| target.starts_with("gfx90a"));
+        assert!(!expected.is_empty() && contents(&sandbox, "out").unwrap() == expected, "{name}");
+        assert!(sandbox.read("out").len() < sandbox.read("in").len(), "{name}");
+        assert_eq!(sandbox.read("in"), fixture(name));
+        sandbox.gfxbin("validate out").exits(0);
+    }
+}
+
+#[test]
+fn reports() {
+    let sandbox = Sandbox::new().with("lib.so", fixture("sample/libsample.so"));
+    snapshot!("table", sandbox.gfxbin("prune lib.so --keep gfx942;GFX1201 -o out.so"));
+    snapshot!("json", sandbox.gfxbin("prune lib.so --drop gfx90a -o out.so --format json"));
+    snapshot!("emptied", sandbox.gfxbin("prune lib.so --keep gfx1030 --allow-empty -o out.so"));
+}
+
+#[test]
+fn keep_takes_what_the_gpu_would_use() {
+    let spirv = "hip-spirv64-amd-amdhsa--amdgcnspirv";
+    let ids = ["gfx906:xnack+", "gfx90a:xnack+", "gfx90a:xnack-", "gfx1100", "gfx9-generic", "gfx11-generic", spirv];
+    let sandbox = Sandbox::new().with("in", bundle_of(&ids.map(|id| (id, &b"code"[..]))));
+    for (flags, expected) in [
+        ("--keep gfx1100", "gfx1100"),
+        ("--keep gfx1102", "gfx11-generic"),
+        ("--keep gfx11-generic", "gfx11-generic"),
+        ("--keep gfx90a", "gfx90a:xnack+ gfx90a:xnack-"),
+        ("--keep gfx90a:xnack-", "gfx90a:xnack-"),
+        ("--keep gfx906", "gfx906:xnack+ gfx9-generic"),
+        ("--keep gfx1201", "amdgcnspirv"),
+        ("--keep gfx1100 --drop gfx1100", "gfx11-generic"),
+        ("--drop gfx90a,gfx906:xnack-,amdgcnspirv", "gfx906:xnack+ gfx1100 gfx9-generic gfx11-generic"),
+    ] {
+        sandbox.gfxbin(&format!("prune in {flags} -o out")).exits(0);
+        let kept: Vec<_> = contents(&sandbox, "out").unwrap().into_iter().map(|(_, target, _)| target).collect();
+        assert_eq!(kept.join(" "), expected, "{flags}");
+    }
+}
+
+#[test]
+fn compression_stays_unless_asked() {
+    let sandbox = Sandbox::new().with("in", fixture("hosts/libmixed.so"));
+    for (flags, expected) in
+        [("--keep gfx90a", [None, Some(3)]), ("--compress", [Some(2), Some(2)]), ("--decompress", [None, None])]
+    {
+        sandbox.gfxbin(&format!("prune in {flags} -o out")).exits(0);
+        let output = Artifact::open(&sandbox.path("out")).unwrap();
+        let versions: Vec<_> = output.bundles.iter().map(|bundle| bundle.compression().map(|it| it.version)).collect();
+        assert_eq!(versions, expected, "{flags}");
+    }
+    assert_eq!(contents(&sandbox, "out").unwrap(), contents(&sandbox, "in").unwrap());
+}
+
+#[test]
+fn other_addresses_stay() {
+    let addresses = |data: &[u8]| -> Vec<(String, u64)> {
+        let file = object::File::parse(data).unwrap();
+        let sections = file.sections().map(|section| (section.name().unwrap().to_owned(), section.address()));
+        sections.filter(|(name, _)| name != ".hip_fatbin").collect()
+    };
+    for name in ["sample/libsample.so", "hosts/libmixed.so", "hosts/libpowerpc64le.so"] {
+        let sandbox = Sandbox::new().with("0", fixture(name));
+        for (step, flags) in ["--decompress", "--keep gfx90a", "--compress", "--decompress"].iter().enumerate() {
+            sandbox.gfxbin(&format!("prune {step} {flags} -o {}", step + 1)).exits(0);
+            assert_eq!(addresses(&sandbox.read(&(step + 1).to_string())), addresses(&fixture(name)), "{name} {flags}");
+        }
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn the_result_loads_and_keeps_its_mode() {
+    use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+
+    let sandbox = Sandbox::new().with("in.so", fixture("hosts/libmixed.so"));
+    fs::set_permissions(sandbox.path("in.so"), fs::Permissions::from_mode(0o4550)).unwrap();
+    let standin = sandbox.path("standin");
+    Run::of(
+        Command::new("cc").args(["-DSTANDIN_MAIN", "-rdynamic", "-o"]).arg(&standin).arg(testdata("src/standin.c")),
+    )
+    .exits(0);
+    let kernels = |name| {
+        let run =
+            Run::of(Command::new(&standin).arg(sandbox.path(name)).env("STANDIN_SAVE", sandbox.path(""))).exits(0);
+        run.stdout.lines().filter(|line| line.starts_with("kernel")).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let registered = kernels("in.so");
+    assert_eq!(registered.len(), 4);
+    for flags in ["", "--compress", "--decompress"] {
+        sandbox.gfxbin(&format!("prune in.so --keep gfx1100 {flags} -o out.so")).exits(0);
+        assert_eq!(kernels("out.so"), registered);
+        for (bundle, target, payload) in contents(&sandbox, "out.so").unwrap() {
+            assert_eq!(contents(&sandbox, &format!("{bundle}.bundle")).unwrap(), [(0, target, payload)]);
+        }
+        assert_eq!(fs::metadata(sandbox.path("out.so")).unwrap().permissions().mode() & 0o7777, 0o550);
+    }
+}
+
+#[test]
+fn refusals_write_nothing() {
+    let mut wrong_hash = fixture("bundles/zstd-v2.hipfb");
+    wrong_hash[16] ^= 1;
+    let mut no_wrappers = fixture("sample/libsample.so");
+    let name = memchr::memmem::find(&no_wrappers, b".hipFatBinSegment").unwrap();
+    no_wrappers[name + 1] = b'x';
+    let mut sandbox =
+        Sandbox::new().with("wrong-hash", wrong_hash).with("no-wrappers.so", no_wrappers).with("notes", "text");
+    for name in [
+        "sample/libsample.so",
+        "hosts/sample.dll",
+        "hosts/libs390x.so",
+        "hosts/host-only.o",
+        "containers/libopenmp.so",
+        "containers/rdc.o",
+        "containers/vector.hipi",
+        "objects/kernels-gfx90a.hsaco",
+    ] {
+        sandbox = sandbox.with(name.rsplit('/').next().unwrap(), fixture(name));
+    }
+    let before = sandbox.names("");
+    let transcript = [
+        "libsample.so --keep gfx1030 -o out",
+        "libsample.so --keep gfx90a -o ./libsample.so",
+        "sample.dll --keep gfx90a -o out",
+        "libs390x.so --keep gfx90a -o out",
+        "host-only.o --keep gfx90a -o out",
+        "libopenmp.so --keep gfx90a -o out",
+        "rdc.o --compress -o out",
+        "vector.hipi --keep gfx90a -o out",
+        "kernels-gfx90a.hsaco --compress -o out",
+        "no-wrappers.so --keep gfx90a -o out",
+        "wrong-hash --keep gfx90a -o out",
+        "notes --keep gfx90a -o out",
+        ". --keep gfx90a -o out",
+    ]
+    .map(|arguments| {
+        format!("$ gfxbin prune {arguments}\n{}", sandbox.gfxbin(&format!("prune {arguments}")).exits(2).stderr)
+    });
+    snapshot!("refusals", transcript.join("\n"));
+    assert_eq!(sandbox.names(""), before);
+    sandbox.gfxbin("prune wrong-hash --keep gfx90a --no-verify -o out").exits(0);
+}
+
+/// Whatever a header says, the answer is a checked result or an error.
+#[test]
+fn damaged_headers_never_panic() {
+    let sandbox = Sandbox::new();
+    let choice = gfxbin::prune::Choice { keep: vec!["gfx90a".parse().unwrap()], drop: Vec::new() };
+    for packing in [gfxbin::prune::Packing::AsBefore, gfxbin::prune::Packing::Plain] {
+        let options = gfxbin::prune::Options { choice: choice.clone(), packing, ..Default::default() };
+        let sound = fixture("hosts/libmixed.so");
+        let fields = (32..640).step_by(8).chain((sound.len() - 1024..sound.len()).step_by(8));
+        for (offset, value) in fields.flat_map(|offset| [0, 0x3001, u64::MAX - 7].map(|value| (offset, value))) {
+            let mut damaged = sound.clone();
+            damaged[offset..offset + 8].copy_from_slice(&value.to_le_bytes());
+            std::fs::write(sandbox.path("in"), damaged).unwrap();
+            if gfxbin::prune::prune(&sandbox.path("in"), &options, &sandbox.path("out")).is_ok() {
+                assert!(sandbox.read("out").len() < 4 * sound.len(), "{offset:#x} = {value:#x}");
+            }
+        }
+    }
+}

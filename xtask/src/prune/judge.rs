@@ -1,0 +1,215 @@
+//! What a pruned file must pass.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use gfxbin::{Artifact, Blob, artifact::Bundle, bundle::compressed::HashCheck};
+use tempfile::TempDir;
+use xshell::{Cmd, Shell, cmd};
+
+use crate::project;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loading {
+    Library,
+    Program,
+}
+
+/// A file before pruning, and what it did when it was loaded.
+pub struct Original {
+    path: PathBuf,
+    loading: Loading,
+    calls: Vec<String>,
+    /// For each wrapper in the order of registration, the position of its bundle.
+    bundles: Vec<usize>,
+    artifact: Artifact,
+}
+
+impl Original {
+    pub fn registrations(&self) -> usize {
+        self.calls.iter().filter(|call| call.starts_with("kernel ")).count()
+    }
+
+    pub fn unwinds(&self) -> bool {
+        self.calls.iter().any(|call| call == "caught 7")
+    }
+}
+
+/// A scratch directory that holds the stand-in runtime.
+pub struct Judge {
+    pub shell: Shell,
+    gfxbin: PathBuf,
+    directory: TempDir,
+}
+
+/// The output of a tool that must succeed without a warning.
+pub fn silent(command: Cmd<'_>) -> Result<String> {
+    let shown = command.to_string();
+    let output = command.quiet().ignore_status().output()?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success() && complaint.is_empty(), "`{shown}`: {}: {complaint}", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+impl Judge {
+    pub fn new() -> Result<Self> {
+        let directory = TempDir::new()?;
+        let shell = project::shell_in(directory.path())?;
+        let standin = project::root().join("testdata/src/standin.c");
+        silent(cmd!(shell, "cc -shared -fPIC {standin} -o libstandin.so"))?;
+        silent(cmd!(shell, "cc -DSTANDIN_MAIN -rdynamic {standin} -o standin"))?;
+        shell.set_var("LD_LIBRARY_PATH", directory.path());
+        Ok(Self { shell, gfxbin: project::program("gfxbin")?, directory })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn prune(&self, input: &Path, flags: &[&str], output: &str) -> Result<PathBuf> {
+        let gfxbin = &self.gfxbin;
+        silent(cmd!(self.shell, "{gfxbin} prune {input} {flags...} -o {output}"))?;
+        Ok(self.path(output))
+    }
+
+    /// Makes a library of empty functions for each ROCm library that `library` needs, and links in its neighbours.
+    pub fn stub_dependencies(&self, library: &Path) -> Result<()> {
+        let symbols = silent(cmd!(self.shell, "nm -D --undefined-only --format=just-symbols {library}"))?;
+        let is_rocm =
+            |name: &str| ["hip", "roc", "amd"].iter().any(|start| name.trim_start_matches('_').starts_with(start));
+        let symbols = symbols.lines().filter(|symbol| is_rocm(symbol)).map(|it| it.split_once('@').unwrap_or((it, "")));
+        let (mut source, mut versions) = (String::new(), std::collections::BTreeMap::<_, String>::new());
+        for (name, version) in symbols {
+            *versions.entry(version).or_default() += &format!("{name}; ");
+            source += &format!("int {name}(void) {{ return 0; }}\n");
+        }
+        versions.remove("");
+        let script: String = versions.iter().map(|(version, names)| format!("{version} {{ {names}}};\n")).collect();
+        self.shell.write_file("stub.c", source)?;
+        self.shell.write_file("stub.map", format!("stub {{ }};\n{script}"))?;
+        for line in silent(cmd!(self.shell, "readelf -d {library}"))?.lines().filter(|line| line.contains("(NEEDED)")) {
+            let needed = line.split(['[', ']']).nth(1).context("a NEEDED line has no name")?;
+            if is_rocm(needed.trim_start_matches("lib")) {
+                silent(cmd!(self.shell, "cc -shared -fPIC stub.c -Wl,--version-script=stub.map -o {needed}"))?;
+            }
+        }
+        let search = [self.directory.path(), library.parent().context("a library has no directory")?];
+        self.shell.set_var("LD_LIBRARY_PATH", std::env::join_paths(search)?);
+        Ok(())
+    }
+
+    /// Loads `file`, and passes `each` the bundle behind each wrapper. Returns the calls that it made.
+    fn load(
+        &self,
+        file: &Path,
+        loading: Loading,
+        mut each: impl FnMut(usize, Blob) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        let saved = TempDir::new_in(self.directory.path())?;
+        let command = match loading {
+            Loading::Library => cmd!(self.shell, "./standin {file}"),
+            Loading::Program => cmd!(self.shell, "{file}"),
+        };
+        let printed = silent(command.env("STANDIN_SAVE", saved.path()))?;
+        let is_wrapper = |line: &&str| line.starts_with("wrapper ");
+        for wrapper in 0..printed.lines().filter(is_wrapper).count() {
+            each(wrapper, Blob::open(&saved.path().join(format!("{wrapper}.bundle")))?)?;
+        }
+        // A wrapper's line ends with the bundle's first bytes, which do change.
+        let call =
+            |line: &str| line.rsplit_once(' ').filter(|_| is_wrapper(&line)).map_or(line, |(call, _)| call).to_owned();
+        Ok(printed.lines().map(call).collect())
+    }
+
+    pub fn original(&self, path: &Path, loading: Loading) -> Result<Original> {
+        let artifact = Artifact::open(path)?;
+        let mut bundles = Vec::new();
+        let calls = self.load(path, loading, |_, seen| {
+            let is_seen =
+                |bundle: &Bundle| artifact.data.slice(bundle.offset, bundle.size, "").is_ok_and(|it| *it == *seen);
+            bundles.push(artifact.bundles.iter().position(is_seen).context("a wrapper points at no bundle")?);
+            Ok(())
+        })?;
+        let original = Original { path: path.to_owned(), loading, calls, bundles, artifact };
+        ensure!(original.registrations() > 0, "the original registers no kernel");
+        Ok(original)
+    }
+
+    /// `file` makes the calls of `original`, and each wrapper leads to the original code for `processor` alone.
+    pub fn loads_alike(&self, original: &Original, file: &Path, processor: &str) -> Result<()> {
+        let payloads = |bundle: &Bundle, is_wanted: &dyn Fn(&str) -> bool| {
+            let contents = bundle.open(HashCheck::Verify)?;
+            let wanted = bundle.device_entries().filter(|it| it.target.as_ref().is_some_and(|it| is_wanted(it.name())));
+            wanted.map(|entry| Ok((entry.id.clone(), contents.payload(entry)?.to_vec()))).collect::<Result<Vec<_>>>()
+        };
+        let calls = self.load(file, original.loading, |wrapper, seen| {
+            let seen = Artifact::parse(format!("wrapper {wrapper}"), None, seen)?;
+            let found = payloads(seen.bundles.first().context("a wrapper points at no bundle")?, &|_| true)?;
+            let before = &original.artifact.bundles[*original.bundles.get(wrapper).context("a wrapper is new")?];
+            let expected = payloads(before, &|name| name == processor)?;
+            ensure!(!found.is_empty() && found == expected, "wrapper {wrapper} leads to other code");
+            Ok(())
+        })?;
+        ensure!(calls == original.calls, "{} makes other calls than the original", file.display());
+        Ok(())
+    }
+
+    fn addresses(&self, file: &Path) -> Result<Vec<(String, String, String)>> {
+        let table = silent(cmd!(self.shell, "llvm-size-22 -A {file}"))?;
+        let rows = table.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, size, address] if name != ".hip_fatbin" => Some((name.into(), size.into(), address.into())),
+            _ => None,
+        });
+        Ok(rows.collect())
+    }
+
+    /// The whole test of one pruned file.
+    pub fn accept(&self, original: &Original, pruned: &Path, processor: &str) -> Result<()> {
+        self.loads_alike(original, pruned, processor)?;
+        let addresses = self.addresses(pruned)?;
+        ensure!(addresses.len() > 10 && addresses == self.addresses(&original.path)?, "a section has moved");
+        silent(cmd!(self.shell, "readelf --all --wide {pruned}"))?;
+
+        let stripped = self.path("stripped");
+        for strip in ["strip", "llvm-strip-22"] {
+            // GNU strip warns about, and breaks, some files that patchelf has edited, pruned or not.
+            if silent(cmd!(self.shell, "{strip} {pruned} -o {stripped}")).is_err() {
+                let path = &original.path;
+                if silent(cmd!(self.shell, "{strip} {path} -o {stripped}")).is_err() {
+                    println!("  not checked: {strip}, which also rejects the original");
+                    continue;
+                }
+                silent(cmd!(self.shell, "{strip} {pruned} -o {stripped}"))?;
+            }
+            self.loads_alike(original, &stripped, processor).with_context(|| format!("after {strip}"))?;
+            ensure!(stripped.metadata()?.len() <= pruned.metadata()?.len() + (1 << 16), "{strip} made it grow");
+        }
+        self.extracts(pruned, processor)
+    }
+
+    /// `llvm-objdump --offloading` finds a code object in every bundle.
+    fn extracts(&self, pruned: &Path, processor: &str) -> Result<()> {
+        let artifact = Artifact::open(pruned)?;
+        let directory = TempDir::new_in(self.directory.path())?;
+        let copy = directory.path().join("file");
+        fs::hard_link(pruned, &copy)?;
+        silent(cmd!(self.shell, "llvm-objdump-22 --offloading {copy}"))?;
+        for bundle in &artifact.bundles {
+            let contents = bundle.open(HashCheck::Skip)?;
+            for entry in bundle.device_entries() {
+                let extracted = directory.path().join(format!("file.{}.{}", bundle.index, entry.id));
+                let extracted = fs::read(extracted).unwrap_or_default();
+                // LLVM 22 extracts the right number of wrong bytes from any compressed bundle, clang's own included.
+                let is_same = match bundle.compression() {
+                    Some(_) => extracted.len() as u64 == entry.size,
+                    None => extracted == *contents.payload(entry)?,
+                };
+                ensure!(is_same, "llvm-objdump-22 misses the {processor} code of bundle {}", bundle.index);
+            }
+        }
+        Ok(())
+    }
+}
