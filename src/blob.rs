@@ -80,6 +80,17 @@ impl Blob {
         spool.into_inner().map_err(io::IntoInnerError::into_error)?.finish()
     }
 
+    /// Everything that `reader` yields, which must be `size` bytes.
+    pub fn read_exactly(reader: &mut dyn Read, size: u64) -> Result<Self> {
+        let capacity = usize::try_from(size.min(1 << 18)).unwrap_or_default();
+        let mut spool = io::BufWriter::with_capacity(capacity, Spool::expecting(size)?);
+        match io::copy(&mut reader.take(size + 1), &mut spool)? {
+            found if found < size => Err(Error::truncated("the data", size, found)),
+            found if found > size => Err(Error::invalid("the stated size", size, "more: the data goes on past that")),
+            _ => spool.into_inner().map_err(io::IntoInnerError::into_error)?.finish(),
+        }
+    }
+
     /// The `size` bytes at `offset`, or an error that names `what`.
     pub fn slice(&self, offset: u64, size: u64, what: &'static str) -> Result<Self> {
         bytes::slice(self, offset, size, what).map(|part| self.share(part))

@@ -13,7 +13,7 @@
 //! | Layer | Modules | Job |
 //! |---|---|---|
 //! | Vocabulary | [`target`], [`demangle`], [`words`], [`limits`] | Processors, target IDs and entry IDs; names and numbers as people read them |
-//! | Formats | [`bundle`], [`offload_binary`], [`bitcode`], [`code_object`], [`host`], [`launch`] | Bytes to borrowed views, and back. No policy, printing or file system |
+//! | Formats | [`bundle`], [`offload_binary`], [`bitcode`], [`code_object`], [`host`], [`launch`], [`kpack`], [`tensile`], [`aks2`] | Bytes to borrowed views, and back. No policy, printing or file system |
 //! | Model | [`artifact`], [`input`], [`output`], [`runtime`] | Files, directories and packages to one model: artifacts, bundles, entries |
 //! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`prune`], [`validate`] | The model to plain result values, one module for each command |
 //! | Views | `report` | Results to tables, JSON and Markdown |
@@ -23,6 +23,7 @@
 //!
 //! Every failure is an [`Error`], which carries its [`Place`] and [`Cause`].
 
+pub mod aks2;
 pub mod artifact;
 pub mod bitcode;
 mod blob;
@@ -36,6 +37,7 @@ pub mod host;
 pub mod input;
 pub mod inspect;
 pub mod kernels;
+pub mod kpack;
 pub mod launch;
 pub mod limits;
 pub mod list;
@@ -48,6 +50,7 @@ pub mod prune;
 pub mod report;
 pub mod runtime;
 pub mod target;
+pub mod tensile;
 pub mod validate;
 pub mod words;
 

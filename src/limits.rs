@@ -37,3 +37,12 @@ pub const BITCODE_OPERANDS: Limit = Limit { what: "the number of operands of a b
 pub const MESSAGEPACK_DEPTH: Limit = Limit { what: "the depth of MessagePack nesting", most: 64 };
 /// Bytes in a demangled name. A longer one is shown mangled.
 pub const DEMANGLED_LENGTH: Limit = Limit { what: "the length of a demangled name", most: 1 << 18 };
+/// Code objects in one kpack archive. The runtime has the same limit.
+pub const KPACK_ITEMS: Limit = Limit { what: "the number of code objects", most: 1 << 20 };
+/// Packages inside each other. An `.aks2` file in a zip in a wheel in a CI artifact is 4 deep.
+pub const PACKAGE_DEPTH: Limit = Limit { what: "the depth of packages inside packages", most: 8 };
+
+/// Bytes that a package of `size` bytes may unpack to, with those inside it: 1 GiB, and 1,000 times its size. Real ones reach 15 times.
+pub fn unpacked_size(size: u64) -> Limit {
+    Limit { what: "the unpacked size in bytes", most: size.saturating_mul(1000).saturating_add(1 << 30) }
+}

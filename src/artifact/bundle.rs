@@ -25,6 +25,8 @@ pub enum Container {
     Sections,
     /// LLVM OffloadBinaries in a row, one for each target.
     OffloadBinary,
+    /// kpack archives, which hold the code of split libraries.
+    Kpack,
     /// None: a code object on its own.
     CodeObject,
     /// None: LLVM bitcode on its own.
@@ -47,6 +49,7 @@ impl fmt::Display for Container {
             Self::TextBundle => "text offload bundle",
             Self::Sections => "bundle sections",
             Self::OffloadBinary => "OffloadBinary",
+            Self::Kpack => "kpack archive",
             Self::CodeObject => "code object",
             Self::Bitcode => "LLVM bitcode",
             Self::SpirV => "SPIR-V module",
@@ -61,6 +64,8 @@ pub enum Storage {
     Plain(Blob),
     /// Entry offsets count in what these bytes, header included, inflate to.
     Compressed(Blob, compressed::Header),
+    /// Each entry is stored on its own, in a kpack archive.
+    Kpack(super::Packed),
 }
 
 /// The entries among which a runtime chooses one.
@@ -89,8 +94,10 @@ pub struct Bundle {
 impl Bundle {
     /// A bundle that is not yet placed in an artifact.
     pub fn new(container: Container, storage: Storage, entries: Vec<Entry>) -> Self {
-        let (Storage::Plain(bytes) | Storage::Compressed(bytes, _)) = &storage;
-        let size = bytes.len() as u64;
+        let size = match &storage {
+            Storage::Plain(bytes) | Storage::Compressed(bytes, _) => bytes.len() as u64,
+            Storage::Kpack(_) => 0,
+        };
         Self { index: 0, container, member: None, host: None, section: None, offset: 0, size, storage, entries }
     }
 
@@ -128,6 +135,7 @@ impl Bundle {
         };
         let data = match &self.storage {
             Storage::Plain(data) => data.clone(),
+            Storage::Kpack(_) => Vec::new().into(),
             Storage::Compressed(stored, header) => {
                 inflate(stored, header.inflated_size).map_err(|error| self.locate(error.at(self.offset)))?
             }
@@ -145,6 +153,7 @@ impl Bundle {
     pub fn locate_in_entry(&self, entry: &Entry, error: Error) -> Error {
         let error = match self.offset_of(entry) {
             Some(offset) => error.at(offset),
+            None if self.kpack().is_some() => error.in_inflated_data(),
             None => error.at(entry.offset).in_inflated_data(),
         };
         self.locate(if self.container.is_bare_code() { error } else { error.in_entry(&entry.id) })
@@ -162,6 +171,9 @@ pub struct Contents<'a> {
 impl Contents<'_> {
     /// The payload of one of the bundle's entries.
     pub fn payload(&self, entry: &Entry) -> Result<Blob> {
+        if let Some(packed) = self.bundle.kpack() {
+            return packed.payload(self.bundle, entry);
+        }
         self.data.slice(entry.offset, entry.size, "the payload").map_err(|error| self.bundle.locate(error))
     }
 }

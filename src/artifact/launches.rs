@@ -70,7 +70,12 @@ impl Artifact {
             code.wrappers().iter().zip(code.registrations()).zip(code.signatures())
         {
             let registered = registered.clone().unwrap_or_default();
-            let bundle = bundle_at(wrapper.pointee_offset()).filter(|_| wrapper.kind == WrapperKind::Bundle);
+            let bundle = match wrapper.kind {
+                WrapperKind::Bundle => bundle_at(wrapper.pointee_offset()),
+                // A bundle that is kept elsewhere is placed at its wrapper.
+                WrapperKind::Kpack { .. } => bundle_at(Some(wrapper.offset)),
+                WrapperKind::Unknown(_) => None,
+            };
             let kernels = registered.kernels.iter().zip(signatures).map(|(kernel, signature)| HostKernel {
                 name: kernel.name,
                 signature,

@@ -7,6 +7,7 @@ mod bundle;
 mod declarations;
 mod entry;
 mod launches;
+mod packed;
 mod read;
 mod selection;
 mod walk;
@@ -21,6 +22,7 @@ pub use bundle::{Bundle, Container, Contents, Storage};
 pub(crate) use declarations::kernel_declarations;
 pub use entry::{Content, Entry};
 pub use launches::{HostKernel, HostSide, Module};
+pub use packed::{Packed, PackedObject};
 pub use selection::Selection;
 pub(crate) use walk::starts_a_container;
 
@@ -67,6 +69,8 @@ pub struct Host {
     pub has_wrappers: bool,
     /// Whether it carries NVIDIA device code.
     pub has_cuda: bool,
+    /// The section that says which kpack archives hold its device code.
+    pub kpack_marker: Option<Blob>,
 }
 
 /// One file and the device code in it.
@@ -118,6 +122,11 @@ impl Artifact {
         self.bundles.iter().any(Bundle::has_amd_code)
     }
 
+    /// Whether its device code is kept in kpack archives. Only [`input::scan`](crate::input::scan) looks for them.
+    pub fn is_split(&self) -> bool {
+        self.hosts.iter().any(|host| host.kpack_marker.is_some())
+    }
+
     /// The targets of all entries.
     pub fn targets(&self) -> BTreeSet<&TargetId> {
         self.bundles.iter().flat_map(Bundle::device_entries).filter_map(|entry| entry.target.as_ref()).collect()
@@ -129,6 +138,7 @@ impl Artifact {
         let contents = match self.kind {
             Kind::Unknown => return self.kind.to_string(),
             _ if !other_targets.is_empty() => format!("code for {}", crate::words::join_some(other_targets, 6)),
+            _ if self.is_split() => "its device code in kpack archives that were not found".to_owned(),
             _ if self.hosts.iter().any(|host| host.has_cuda) => "CUDA device code".to_owned(),
             _ if self.hosts.iter().any(|host| host.has_wrappers) => "HIP host code but no bundle".to_owned(),
             Kind::Bare(container) if container.is_bare_code() => "code for another machine".to_owned(),

@@ -1,5 +1,7 @@
 //! Finding the bundles of an artifact: alone in the file, in host sections, or in archive members.
 
+use object::FileKind;
+
 use super::{
     Artifact, Bundle, Content, Host, Kind, alternatives,
     walk::{embeddable_parser_for, parser_for, walk},
@@ -7,7 +9,7 @@ use super::{
 use crate::{
     Blob, Error, Result, bytes,
     host::{self, HostFile, Section},
-    limits,
+    kpack, limits,
 };
 
 /// Where clang aligns bundles, and so where to look when a file has no section table.
@@ -23,12 +25,29 @@ struct Site<'a> {
 }
 
 impl Artifact {
+    /// Whether a file that starts with these 512 bytes can be of a known [`Kind`].
+    pub(crate) fn may_start_with(head: &[u8]) -> bool {
+        let is_coff = matches!(FileKind::parse(head), Ok(FileKind::Coff | FileKind::CoffBig));
+        let is_host = is_coff || head.starts_with(&object::elf::ELFMAG) || head.starts_with(b"MZ");
+        is_host || host::is_archive(head) || kpack::is_archive(head) || parser_for(head).is_some()
+    }
+
     pub(super) fn read(&mut self) -> Result<()> {
         let data = self.data.clone();
-        self.kind =
-            if host::is_archive(&data) { self.read_archive(&data)? } else { self.read_file(&data, Site::default())? };
+        self.kind = match &*data {
+            start if host::is_archive(start) => self.read_archive(&data)?,
+            start if kpack::is_archive(start) => self.read_kpack().map(|()| Kind::Bare(super::Container::Kpack))?,
+            _ => self.read_file(&data, Site::default())?,
+        };
+        self.check_inflated_size()
+    }
+
+    pub(crate) fn check_inflated_size(&self) -> Result<()> {
         let inflated = self.bundles.iter().filter_map(Bundle::compression).map(|header| header.inflated_size);
-        limits::INFLATED_SIZE.check(inflated.fold(0, u64::saturating_add)).map(drop)
+        let packed = self.bundles.iter().filter(|bundle| bundle.kpack().is_some()).flat_map(|bundle| &bundle.entries);
+        limits::INFLATED_SIZE
+            .check(inflated.chain(packed.map(|entry| entry.size)).fold(0, u64::saturating_add))
+            .map(drop)
     }
 
     fn read_archive(&mut self, data: &Blob) -> Result<Kind> {
@@ -71,7 +90,11 @@ impl Artifact {
     fn read_host(&mut self, data: &Blob, site: Site<'_>) -> Result<Kind> {
         let HostFile { description, mut sections } = HostFile::parse(data).map_err(|error| error.at(site.offset))?;
         let site = Site { host: Some(self.hosts.len()), ..site };
+        let kpack_marker = sections.iter().find(|it| it.is_kpack_marker()).map(|it| data.share(it.data));
+        // The splitter leaves scraps of the bundles behind.
+        sections.retain(|section| kpack_marker.is_none() || !section.is_hip_fatbin());
         self.hosts.push(Host {
+            kpack_marker,
             member: site.member.map(str::to_owned),
             offset: site.offset,
             data: data.clone(),

@@ -41,6 +41,11 @@ impl Section<'_> {
         matches!(self.name, ".hipFatBinSegment" | ".hipFatB")
     }
 
+    /// Whether this says that the device code was moved to kpack archives.
+    pub fn is_kpack_marker(&self) -> bool {
+        matches!(self.name, ".rocm_kpack_ref" | ".kpackrf")
+    }
+
     /// Whether this holds NVIDIA device code.
     pub fn is_cuda_fatbin(&self) -> bool {
         matches!(self.name, ".nv_fatbin" | ".nv_fatb" | "__nv_relfatbin" | "__nv_rel")

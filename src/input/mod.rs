@@ -1,19 +1,32 @@
-//! From what users name (files, directories, `-`, URIs) to [`Artifact`]s.
+//! From what users name (files, directories, packages, `-`, URIs) to [`Artifact`]s.
 
 mod directory;
+mod found;
+mod look;
+mod package;
+mod progress;
+mod source;
+mod split;
+mod stream;
 mod uri;
 
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
+use found::{Found, Visit};
+use package::{Origin, Reader};
+pub use progress::Progress;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
+use source::Source;
+use stream::Meter;
 pub use uri::Uri;
 
-use crate::{Artifact, Blob, Error, Result, artifact::Kind, bytes, target::TargetId};
+use crate::{Artifact, Blob, Error, Result, target::TargetId};
 
 /// A binary that holds no AMD device code.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -34,43 +47,27 @@ pub struct Leftovers {
     /// The targets of all inputs, chosen or not, to show when a filter matches nothing.
     #[serde(skip)]
     pub targets: BTreeSet<TargetId>,
+    /// The files that are named as Tensile names its own.
+    #[serde(skip)]
+    pub tensile_files: Vec<TensileFile>,
 }
 
-/// The outcome of [`scan`], in the order of the inputs.
+/// A file of a Tensile directory.
+#[derive(Debug, Clone)]
+pub struct TensileFile {
+    /// The file.
+    pub path: String,
+    /// Its content, if it is an index.
+    pub index: Option<Blob>,
+}
+
+/// The outcome of [`scan`], in the order of the inputs. What involves kpack archives comes last.
 #[derive(Debug)]
 pub struct Scan<T> {
     /// One answer for each artifact that was visited.
     pub results: Vec<T>,
     /// Everything else.
     pub leftovers: Leftovers,
-}
-
-impl<T> Default for Scan<T> {
-    fn default() -> Self {
-        Self { results: Vec::new(), leftovers: Leftovers::default() }
-    }
-}
-
-impl<T> Scan<T> {
-    fn merge(mut self, other: Self) -> Self {
-        self.results.extend(other.results);
-        self.leftovers.other_files.extend(other.leftovers.other_files);
-        self.leftovers.errors.extend(other.leftovers.errors);
-        self.leftovers.targets.extend(other.leftovers.targets);
-        self
-    }
-
-    fn failed(error: Error) -> Self {
-        Self { results: Vec::new(), leftovers: Leftovers { errors: vec![error], ..Leftovers::default() } }
-    }
-}
-
-/// One file to read.
-#[derive(Debug)]
-struct Source {
-    path: PathBuf,
-    /// A file that the user named must be in a known format. One met in a directory need not.
-    named: bool,
 }
 
 /// Calls `visit`, in parallel, on each artifact under `paths` that holds or expects AMD device code.
@@ -82,45 +79,49 @@ struct Source {
 /// assert_eq!(scan.results, [2]);
 /// ```
 pub fn scan<T: Send>(paths: &[PathBuf], visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
-    let scan_source = |source: Result<Source>| {
-        let scanned = source.and_then(|source| scan_artifact(&open(&source.path)?, source.named, &visit));
-        scanned.unwrap_or_else(Scan::failed)
-    };
-    directory::sources(paths).into_par_iter().map(scan_source).reduce(Scan::default, Scan::merge)
+    let answers = Mutex::new(Vec::new());
+    let found = find(paths, &|artifact| {
+        let answer = visit(artifact)?;
+        let mut answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
+        answers.push(Some(answer));
+        Ok(answers.len() - 1)
+    });
+    let mut answers = answers.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let results = found.answers.into_iter().filter_map(|number| answers.get_mut(number)?.take()).collect();
+    Scan { results, leftovers: found.leftovers }
 }
 
-fn scan_artifact<T>(artifact: &Artifact, named: bool, visit: impl Fn(&Artifact) -> Result<T>) -> Result<Scan<T>> {
-    let mut scan = Scan::default();
-    if artifact.kind == Kind::Unknown {
-        return if named { Err(unknown_format(artifact)) } else { Ok(scan) };
-    }
-    if artifact.has_amd_code() {
-        scan.leftovers.targets = artifact.targets().into_iter().cloned().collect();
-    } else {
-        let description = artifact.description_without_amd_code();
-        scan.leftovers.other_files.push(OtherFile { path: artifact.path.clone(), description });
-    }
-    if artifact.has_amd_code() || artifact.hosts.iter().any(|host| host.has_wrappers) {
-        scan.results.push(visit(artifact).map_err(|error| error.in_file(&artifact.path))?);
-    }
-    Ok(scan)
+fn find(paths: &[PathBuf], visit: Visit<'_>) -> Found {
+    let sources = source::sources(paths);
+    Progress::expect(sources.iter().flatten().map(|source| source.size).sum());
+    let read = |source: Result<Source>| source.and_then(|source| read(&source, visit)).unwrap_or_else(Found::failed);
+    let mut found = sources.into_par_iter().map(read).reduce(Found::default, Found::merge);
+    let waiting = std::mem::take(&mut found.waiting);
+    if waiting.is_empty() { found } else { found.merge(split::resolve(waiting, visit)) }
 }
 
-fn unknown_format(artifact: &Artifact) -> Error {
-    let start = match bytes::head(&artifact.data, 24) {
-        [] => "the file is empty".to_owned(),
-        start => format!("it starts with \"{}\"", start.escape_ascii()),
-    };
-    Error::refused(format!("no AMD device code: not a bundle, code object, host binary or package; {start}"))
-        .at(0)
-        .in_file(&artifact.path)
+fn read(source: &Source, visit: Visit<'_>) -> Result<Found> {
+    let Source { path, named, size, .. } = source;
+    let shown = path.display().to_string();
+    if !source.worth_reading {
+        return Ok(Found::named(&shown, None));
+    }
+    if *named && Uri::parse(&shown).is_some() {
+        return Found::of(open(path)?, true, visit);
+    }
+    let (shown, file) = if path == Path::new("-") { (STDIN.to_owned(), None) } else { (shown, Some(path.clone())) };
+    let data = Blob::open(path)?;
+    let reader = Reader { visit, meter: Meter::new(data.len() as u64, *size) };
+    Ok(reader.read(&Origin { path: shown, file, named: *named, depth: 0 }, data))
 }
+
+const STDIN: &str = "<stdin>";
 
 /// Reads one file, `-`, or the part of a file that a URI names.
 pub fn open(path: &Path) -> Result<Artifact> {
     let Some(uri) = path.to_str().and_then(Uri::parse) else {
         return if path == Path::new("-") {
-            Artifact::parse("<stdin>".into(), None, Blob::open(path)?)
+            Artifact::parse(STDIN.into(), None, Blob::open(path)?)
         } else {
             Artifact::open(path)
         };

@@ -127,6 +127,7 @@ impl Offer {
             Container::Bundle if !has_bitcode && bundle.entries.iter().any(is_for_hip) => {
                 bundle.compression().map_or(Packing::Plain, |header| Packing::Compressed(header.version))
             }
+            Container::Kpack => Packing::Kpack,
             _ => Packing::Other,
         };
         Self { packing, entries: bundle.entries.clone() }

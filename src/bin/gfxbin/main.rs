@@ -6,6 +6,7 @@ mod inspect;
 mod kernels;
 mod list;
 mod policy;
+mod progress;
 mod prune;
 mod rules;
 mod unbundle;
@@ -49,6 +50,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    progress::start();
     let outcome = match Cli::parse().command {
         Command::List(args) => args.run(),
         Command::Kernels(args) => args.run(),
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Command::Unbundle(args) => args.run(),
         Command::Prune(args) => args.run(),
     };
+    progress::finish();
     let status = match outcome {
         Ok(status) => status,
         Err(error) if error.is_broken_pipe() => Status::Fine,

@@ -61,6 +61,7 @@ impl View {
 
 /// Runs `write` on standard output, then prints `errors`. A closed pipe ends the output and leaves the status as it is.
 pub fn print(errors: &[Error], write: impl FnOnce(&mut dyn Write, Medium) -> io::Result<()>) -> Result<Status> {
+    crate::progress::finish();
     let stdout = io::stdout();
     let color = AutoStream::choice(&stdout) != ColorChoice::Never;
     let terminal = terminal_size::terminal_size_of(&stdout).map(|(width, _)| usize::from(width.0));
@@ -82,6 +83,7 @@ pub fn complain(errors: &[Error]) -> Status {
 
 /// Prints one labelled line to standard error. There is nowhere to report a failure to.
 pub fn tell(label: &str, text: &str) {
+    crate::progress::finish();
     let style = anstyle::AnsiColor::Red.on_default().bold();
     let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}: {}", printable(text));
 }
