@@ -4,6 +4,8 @@ mod bench;
 mod corpus;
 mod docs;
 mod fixtures;
+mod fuzz;
+mod install;
 mod link;
 mod llvm;
 mod project;
@@ -14,6 +16,16 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Run the fuzz targets, starting from the fixtures
+    Fuzz {
+        /// The targets to run [default: all]
+        targets: Vec<String>,
+        /// How long to run each
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+    },
+    /// Install from the packaged crate, a git URL and a wheel, and use each outside the checkout
+    Install,
     /// Time each command beside its fastest peer, and print a Markdown table
     Bench {
         /// Only the jobs whose name contains this
@@ -51,6 +63,8 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
+        Task::Install => install::check(),
         Task::Bench { filter, runs } => bench::run(filter.as_deref().unwrap_or_default(), runs),
         Task::Llvm => llvm::compare(),
         Task::Corpus => corpus::check(),

@@ -5,6 +5,7 @@ mod filter;
 mod inspect;
 mod kernels;
 mod list;
+mod manual;
 mod policy;
 mod progress;
 mod prune;
@@ -17,6 +18,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use view::Status;
+
+/// It keeps freed memory and asks for huge pages, which halves the time of inflating a large bundle.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Read, write, check and explain AMD GPU binaries, with no GPU, ROCm or LLVM
 #[derive(Parser)]
@@ -47,6 +52,8 @@ enum Command {
     Bundle(bundle::Args),
     Unbundle(unbundle::Args),
     Prune(prune::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 fn main() -> ExitCode {
@@ -60,6 +67,8 @@ fn main() -> ExitCode {
         Command::Bundle(args) => args.run(),
         Command::Unbundle(args) => args.run(),
         Command::Prune(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
     };
     progress::finish();
     let status = match outcome {

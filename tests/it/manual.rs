@@ -1,0 +1,26 @@
+//! Help, manual pages and completions.
+
+use crate::support::{Sandbox, gfxbin, snapshot};
+
+fn subcommands() -> Vec<String> {
+    let help = gfxbin("--help").stdout;
+    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names = lines.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
+    names.filter(|name| *name != "help").map(str::to_owned).collect()
+}
+
+#[test]
+fn every_command_has_an_example_a_manual_page_and_completions() {
+    snapshot!("help", gfxbin("--help"));
+    let sandbox = Sandbox::new();
+    sandbox.gfxbin("man -o man1").exits(0);
+    let completions = gfxbin("completions Bash").exits(0).stdout;
+    assert!(subcommands().len() > 6);
+    for name in subcommands() {
+        let help = gfxbin(&format!("{name} --help")).exits(0).stdout;
+        assert!(help.contains(&format!("\n  gfxbin {name} ")), "{name} has no example");
+        assert!(help.lines().all(|line| line.chars().count() <= 80), "the help of {name} is too wide");
+        assert!(sandbox.read(&format!("man1/gfxbin-{name}.1")).starts_with(b".ie"));
+        assert!(completions.contains(&format!("gfxbin,{name})")));
+    }
+}

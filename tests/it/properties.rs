@@ -1,0 +1,102 @@
+//! Seeded property tests: round trips, and damage that must never panic.
+
+#[path = "../../fuzz/src/lib.rs"]
+mod parsers;
+
+use gfxbin::{
+    Artifact,
+    bundle::{
+        compressed::{self, HashCheck, Method},
+        plain,
+    },
+    target::{EntryId, TargetId},
+};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{Index, select},
+    test_runner::{Config, RngSeed},
+};
+
+use crate::support::fixture;
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn parse(bytes: &[u8]) -> gfxbin::Result<Artifact> {
+    Artifact::parse("input".into(), None, bytes.to_vec().into())
+}
+
+/// A fixture, and the parser that it is for.
+type Subject = (&'static str, fn(&[u8]));
+
+const SUBJECTS: &[Subject] = &[
+    ("bundles/zstd-v2.hipfb", parsers::containers),
+    ("containers/vector.hipi", parsers::containers),
+    ("containers/new-driver.o", parsers::containers),
+    ("hosts/vector.obj", parsers::containers),
+    ("objects/arguments-gfx942.hsaco", parsers::code_object),
+    ("containers/library.bc", parsers::bitcode),
+    ("launch/clean.dll", parsers::launch),
+    ("launch/clean-aarch64.so", parsers::launch),
+    ("launch/clean-debug.so", parsers::launch),
+    ("launch/clean-unoptimized.o", parsers::commands),
+    ("assembly/clean.hsaco", parsers::commands),
+];
+
+#[test]
+fn a_file_cut_at_any_length_is_never_taken_for_whole() {
+    for name in ["bundles/plain.hipfb", "bundles/zstd-v3.hipfb", "assembly/clean.hsaco", "launch/clean.so"] {
+        let whole = fixture(name);
+        for length in 0..whole.len() {
+            assert!(!parse(&whole[..length]).is_ok_and(|artifact| artifact.has_amd_code()), "{name} cut to {length}");
+        }
+    }
+}
+
+#[test]
+fn bitcode_cut_at_any_length_never_panics() {
+    let whole = fixture("containers/library.bc");
+    (0..whole.len()).step_by(4).for_each(|length| parsers::bitcode(&whole[..length]));
+}
+
+proptest! {
+    #![proptest_config(seeded(1500))]
+
+    #[test]
+    fn flipped_bytes_never_panic((name, parser) in select(SUBJECTS), flips in vec((any::<Index>(), 1..=255_u8), 1..12)) {
+        let mut bytes = fixture(name);
+        for (place, mask) in flips {
+            *place.get_mut(&mut bytes) ^= mask;
+        }
+        parser(&bytes);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn bundles_round_trip(
+        entries in vec((900..1300_u32, vec(any::<u8>(), 0..300)), 0..6),
+        alignment in 1..5000_u32,
+        method in select(&[None, Some(Method::Zlib), Some(Method::Zstd)][..]),
+    ) {
+        let ids: Vec<_> = entries.iter().map(|(number, _)| EntryId::for_gpu("hipv4", &TargetId::new(&format!("gfx{number}")))).collect();
+        let parts: Vec<_> = ids.iter().zip(&entries).map(|(id, (_, payload))| (id, &payload[..])).collect();
+        let options = method.map(|method| compressed::Options { method, ..Default::default() });
+        let stored = gfxbin::pack::with_compression(&plain::layout(&parts, alignment)?, options, |bundle, _| Ok(bundle.to_vec()))?;
+
+        let artifact = parse(&stored)?;
+        let contents = artifact.bundles[0].open(HashCheck::Verify)?;
+        let read: Vec<_> = artifact.bundles[0].entries.iter().map(|entry| (&entry.id, contents.payload(entry).unwrap().to_vec())).collect();
+        prop_assert_eq!(read, parts.iter().map(|(id, payload)| (*id, payload.to_vec())).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn target_ids_round_trip(number in 600..1500_u32, sramecc in any::<Option<bool>>(), xnack in any::<Option<bool>>()) {
+        let target = TargetId::new(&format!("gfx{number}")).with_feature("xnack", xnack).with_feature("sramecc", sramecc);
+        prop_assert_eq!(EntryId::for_gpu("hip", &target).canonical().target(), Some(target));
+    }
+}
