@@ -134,7 +134,7 @@ pub fn check() -> Result<()> {
     for (package, name, expected, registered) in EXPECTED {
         let path = if name.is_empty() { package.unpacked()? } else { package.file(name)? };
         let run = |arguments: &[&str]| -> Result<Value> {
-            Ok(serde_json::from_str(&cmd!(shell, "{gfxbin} {arguments...} {path} --format json").quiet().read()?)?)
+            Ok(serde_json::from_str(&cmd!(shell, "{gfxbin} {arguments...} {path} --format json").quiet().ignore_status().read()?)?)
         };
         let (listing, kernels, validation) = (run(&["list"])?, run(&["kernels"])?, run(&["validate"])?);
         let bundles: Vec<_> = items(&listing, "files").flat_map(|file| items(file, "bundles")).collect();
@@ -152,7 +152,9 @@ pub fn check() -> Result<()> {
         let scratch = shell.create_temp_dir()?;
         let extracted = items(&run(&["unbundle", "-o", &scratch.path().to_string_lossy()])?, "files").count();
         let summary = &validation["summary"];
-        let right = found == *expected
+        let errors = items(&validation, "findings").filter(|finding| finding["severity"] == "error");
+        let false_errors = errors.filter(|finding| !is_real_error(name, finding)).count() + items(&validation, "errors").count();
+        let right = false_errors == 0 && found == *expected
             && extracted == targets.len()
             && registered.is_none_or(|count| summary["registered_kernels"] == count);
         wrong += usize::from(!right);
@@ -167,8 +169,15 @@ pub fn check() -> Result<()> {
             items(&validation, "findings").count(),
         );
     }
-    ensure!(wrong == 0, "{wrong} files gave other counts than expected");
+    ensure!(wrong == 0, "{wrong} files gave other counts than expected, or a false error");
     Ok(())
+}
+
+/// rocBLAS 5.5 computes the block sizes in these kernels' template arguments from architecture macros, so the names that the host
+/// registers do not exist on gfx10 and gfx11.
+fn is_real_error(file: &str, finding: &Value) -> bool {
+    let is_gemv = |kernel: &Value| kernel.as_str().is_some_and(|name| name.contains("_double_buffered_kernel"));
+    file == "librocblas.so.0.1" && finding["rule"] == "kernel-mismatch" && items(finding, "kernels").all(is_gemv)
 }
 
 fn items<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
