@@ -27,7 +27,7 @@ pub const ENTRIES: Limit = Limit { what: "the entry count", most: 16_384 };
 pub const ID_LENGTH: Limit = Limit { what: "the length of an entry ID", most: 1024 };
 /// How many times over the entries of a bundle may cover its bytes, by sharing payloads.
 pub const PAYLOAD_SHARING: Limit = Limit { what: "the number of times that entries share the same bytes", most: 32 };
-/// Bytes that the compressed bundles of one file, or one stream, may inflate to.
+/// Bytes that any one compressed bundle, stream or member may inflate to.
 pub const INFLATED_SIZE: Limit = Limit { what: "the inflated size in bytes", most: 16 << 30 };
 /// Key and value pairs of one image in an OffloadBinary. Real ones have two or three.
 pub const IMAGE_STRINGS: Limit = Limit { what: "the number of strings of an image", most: 256 };
@@ -45,4 +45,13 @@ pub const PACKAGE_DEPTH: Limit = Limit { what: "the depth of packages inside pac
 /// Bytes that a package of `size` bytes may unpack to, with those inside it: 1 GiB, and 1,000 times its size. Real ones reach 15 times.
 pub fn unpacked_size(size: u64) -> Limit {
     Limit { what: "the unpacked size in bytes", most: size.saturating_mul(1000).saturating_add(1 << 30) }
+}
+
+/// Bytes that the compressed bundles of a file of `size` bytes may inflate to together: 5 GiB, and 1,000 times its size.
+/// Real ones reach 30 times.
+pub fn inflated_bundles(size: u64) -> Limit {
+    Limit {
+        what: "the inflated size in bytes, for a file this small,",
+        most: size.saturating_mul(1000).saturating_add(5 << 30),
+    }
 }

@@ -127,6 +127,13 @@ impl Artifact {
         self.hosts.iter().any(|host| host.kpack_marker.is_some())
     }
 
+    /// The bytes that its compressed bundles and kpack entries inflate to.
+    pub fn inflated_size(&self) -> u64 {
+        let inflated = self.bundles.iter().filter_map(Bundle::compression).map(|header| header.inflated_size);
+        let packed = self.bundles.iter().filter(|bundle| bundle.kpack().is_some()).flat_map(|bundle| &bundle.entries);
+        inflated.chain(packed.map(|entry| entry.size)).fold(0, u64::saturating_add)
+    }
+
     /// The targets of all entries.
     pub fn targets(&self) -> BTreeSet<&TargetId> {
         self.bundles.iter().flat_map(Bundle::device_entries).filter_map(|entry| entry.target.as_ref()).collect()

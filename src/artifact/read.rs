@@ -43,11 +43,10 @@ impl Artifact {
     }
 
     pub(crate) fn check_inflated_size(&self) -> Result<()> {
-        let inflated = self.bundles.iter().filter_map(Bundle::compression).map(|header| header.inflated_size);
-        let packed = self.bundles.iter().filter(|bundle| bundle.kpack().is_some()).flat_map(|bundle| &bundle.entries);
-        limits::INFLATED_SIZE
-            .check(inflated.chain(packed.map(|entry| entry.size)).fold(0, u64::saturating_add))
+        limits::inflated_bundles(self.data.len() as u64)
+            .check(self.inflated_size())
             .map(drop)
+            .map_err(|error| error.at(0))
     }
 
     fn read_archive(&mut self, data: &Blob) -> Result<Kind> {

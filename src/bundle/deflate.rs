@@ -31,6 +31,8 @@ pub fn compress(bundle: &Pieces<'_>, options: Options, stream: &mut (dyn Write +
         || truncated_hash(bundle.chunks().fold(Md5::new(), Digest::chain_update)),
     );
     let stream_size = stream_size?.size;
+    // What could not be read back is not written.
+    limits::inflated_bundles(stream_size).check(inflated_size)?;
     let version = version_for(inflated_size.max(stream_size + 24), options.version)?;
     let header = Header { version, method: options.method, total_size: 0, inflated_size, hash };
     Ok(Header { total_size: header.size() + stream_size, ..header })

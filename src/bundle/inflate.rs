@@ -20,8 +20,8 @@ const PIPELINE_FROM: u64 = 2 << 20;
 const CHUNKS_IN_FLIGHT: usize = 16;
 /// Enough for an ordinary table and the header of the first code object, at offset 4096.
 const FIRST_LOOK: u64 = 8 << 10;
-/// What `zstd --long=31` writes. The decoder allocates no more than the frame's content size.
-const WINDOW_LOG_MAX: u32 = if usize::BITS == 64 { 31 } else { 30 };
+/// The decoder's memory: 512 MiB, four times the most that LLVM's highest level asks for.
+const WINDOW_LOG_MAX: u32 = 29;
 
 /// Whether to compare inflated bytes with the hash in the header.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

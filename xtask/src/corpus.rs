@@ -134,7 +134,9 @@ pub fn check() -> Result<()> {
     for (package, name, expected, registered) in EXPECTED {
         let path = if name.is_empty() { package.unpacked()? } else { package.file(name)? };
         let run = |arguments: &[&str]| -> Result<Value> {
-            Ok(serde_json::from_str(&cmd!(shell, "{gfxbin} {arguments...} {path} --format json").quiet().ignore_status().read()?)?)
+            Ok(serde_json::from_str(
+                &cmd!(shell, "{gfxbin} {arguments...} {path} --format json").quiet().ignore_status().read()?,
+            )?)
         };
         let (listing, kernels, validation) = (run(&["list"])?, run(&["kernels"])?, run(&["validate"])?);
         let bundles: Vec<_> = items(&listing, "files").flat_map(|file| items(file, "bundles")).collect();
@@ -153,8 +155,10 @@ pub fn check() -> Result<()> {
         let extracted = items(&run(&["unbundle", "-o", &scratch.path().to_string_lossy()])?, "files").count();
         let summary = &validation["summary"];
         let errors = items(&validation, "findings").filter(|finding| finding["severity"] == "error");
-        let false_errors = errors.filter(|finding| !is_real_error(name, finding)).count() + items(&validation, "errors").count();
-        let right = false_errors == 0 && found == *expected
+        let false_errors =
+            errors.filter(|finding| !is_real_error(name, finding)).count() + items(&validation, "errors").count();
+        let right = false_errors == 0
+            && found == *expected
             && extracted == targets.len()
             && registered.is_none_or(|count| summary["registered_kernels"] == count);
         wrong += usize::from(!right);

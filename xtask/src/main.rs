@@ -6,6 +6,7 @@ mod docs;
 mod fixtures;
 mod fuzz;
 mod install;
+mod limits;
 mod link;
 mod llvm;
 mod project;
@@ -16,6 +17,8 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Try bombs under caps on memory, time and disk, and writes that fail or are interrupted
+    Limits,
     /// Run the fuzz targets, starting from the fixtures
     Fuzz {
         /// The targets to run [default: all]
@@ -63,6 +66,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Limits => limits::check(),
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Task::Install => install::check(),
         Task::Bench { filter, runs } => bench::run(filter.as_deref().unwrap_or_default(), runs),

@@ -60,10 +60,18 @@ impl Reader<'_> {
             (Some(package), _) => self.unpack(package, origin, &data),
             (None, Some(Role::Index)) => return Found::named(&origin.path, Some(data.detached())),
             (None, Some(Role::Shard)) => Ok(Found::default()),
-            (None, _) => Artifact::parse(origin.path.clone(), origin.file.clone(), data)
-                .and_then(|artifact| Found::of(artifact, origin.named, self.visit)),
+            (None, _) => self.read_artifact(origin, data),
         };
         Found::named(&origin.path, None).merge(read.unwrap_or_else(|error| failed(origin, error)))
+    }
+
+    fn read_artifact(&self, origin: &Origin, data: Blob) -> Result<Found> {
+        let artifact = Artifact::parse(origin.path.clone(), origin.file.clone(), data)?;
+        // Each file has an allowance of its own, which a package of many must not multiply.
+        if origin.depth > 0 {
+            self.meter.charge(artifact.inflated_size())?;
+        }
+        Found::of(artifact, origin.named, self.visit)
     }
 
     fn unpack(&self, package: Package, origin: &Origin, data: &Blob) -> Result<Found> {
