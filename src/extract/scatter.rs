@@ -11,6 +11,9 @@ use crate::{
     bytes,
 };
 
+/// Below this, starting threads costs more than they save.
+const PARALLEL_FROM: u64 = 4 << 20;
+
 /// Writes each entry of `bundle` to its writer. After an error, discard what was written.
 pub fn copy_entries<W: Write + Send>(bundle: &Bundle, routes: Vec<(&Entry, W)>, check: HashCheck) -> Result<()> {
     if let Storage::Compressed(stored, _) = &bundle.storage {
@@ -21,8 +24,11 @@ pub fn copy_entries<W: Write + Send>(bundle: &Bundle, routes: Vec<(&Entry, W)>, 
         });
     }
     let contents = bundle.open(check)?;
-    in_order(routes.into_par_iter().map(|(entry, mut writer)| Ok(writer.write_all(&contents.payload(entry)?)?)))
-        .map(drop)
+    let copy = |(entry, mut writer): (&Entry, W)| Ok(writer.write_all(&contents.payload(entry)?)?);
+    if routes.iter().map(|(entry, _)| entry.size).sum::<u64>() < PARALLEL_FROM {
+        return routes.into_iter().try_for_each(copy);
+    }
+    in_order(routes.into_par_iter().map(copy)).map(drop)
 }
 
 struct Scatter<'a, W> {

@@ -1,7 +1,11 @@
 //! Host files (ELF, PE and COFF, for any architecture): the sections that can carry device code.
 
+mod archive_writer;
+pub mod entry_sections;
+
 use std::fmt;
 
+pub use archive_writer::write_archive;
 use object::{FileKind, Object, ObjectKind, ObjectSection, read::archive::ArchiveFile};
 
 use crate::{Error, Result, bytes, target::EntryId};

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use super::{Processor, TargetId};
+use super::{Processor, TargetId, triple::Triple};
 
 /// The name of one entry of a bundle. Any text is an entry ID; its parts are read tolerantly.
 ///
@@ -38,11 +38,7 @@ impl EntryId {
 
     /// The standard ID for code of this `kind` and `triple`. `target` may be empty.
     pub fn of_parts(kind: &str, triple: &str, target: &str) -> Self {
-        let mut fields = triple.split('-');
-        let [architecture, vendor, os, environment] =
-            std::array::from_fn(|_| fields.next().filter(|field| !field.is_empty()).unwrap_or("unknown"));
-        let environment = if os == "amdhsa" { "" } else { environment };
-        Self::new(format!("{kind}-{architecture}-{vendor}-{os}-{environment}-{target}"))
+        Self::new(format!("{kind}-{}-{target}", Triple::new(triple).0.join("-")))
     }
 
     /// The target at the end of an entry ID, an ISA name or an `amdhsa.target` value.
@@ -83,6 +79,16 @@ impl EntryId {
     /// The triple, without trailing empty fields.
     pub fn triple(&self) -> &str {
         self.text.get(self.kind().len() + 1..self.target_start).unwrap_or_default().trim_end_matches('-')
+    }
+
+    /// Whether the two triples mean the same, however they are spelt.
+    pub fn has_triple_of(&self, other: &Self) -> bool {
+        Triple::new(self.triple()).meaning() == Triple::new(other.triple()).meaning()
+    }
+
+    /// Whether the triple starts with an architecture that LLVM knows.
+    pub fn has_known_architecture(&self) -> bool {
+        Triple::new(self.triple()).has_known_architecture()
     }
 
     /// The target ID as it is spelt; empty if there is none.

@@ -4,6 +4,7 @@ mod entry_id;
 mod processor;
 mod table;
 mod target_id;
+mod triple;
 
 pub use entry_id::EntryId;
 pub use processor::{Generation, Processor, Resources};

@@ -1,0 +1,50 @@
+//! `@FILE`: more arguments, read from a file.
+
+use std::{ffi::OsString, fs, io::ErrorKind};
+
+use clap_lex::OsStrExt;
+
+/// Far more than any build uses, and what ends a file that names itself.
+const MOST_FILES: usize = 1024;
+
+/// Replaces each `@FILE` with the words in it. One that names no file stays, as in LLVM.
+pub fn expand(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Vec<OsString>, Vec<String>> {
+    let (mut pending, mut expanded, mut files) = (words.rev().collect::<Vec<_>>(), Vec::new(), 0);
+    while let Some(word) = pending.pop() {
+        match word.strip_prefix("@").map(fs::read_to_string) {
+            Some(Ok(_)) if files == MOST_FILES => {
+                return Err(vec![format!("recursive expansion of: '{}'", word.display())]);
+            }
+            Some(Ok(text)) => {
+                files += 1;
+                pending.extend(split(text.trim_start_matches('\u{feff}')).into_iter().rev().map(OsString::from));
+            }
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => {
+                return Err(vec![format!("cannot read '{}': {error}", word.display())]);
+            }
+            _ => expanded.push(word),
+        }
+    }
+    Ok(expanded)
+}
+
+/// Splits at white space outside quotes. A backslash escapes anything; on Windows, where paths hold it, only a quote.
+fn split(text: &str) -> Vec<String> {
+    let (mut words, mut quote) = (vec![String::new()], None);
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let kept = match (character, quote) {
+            ('\\', _) => characters.next_if(|next| !cfg!(windows) || *next == '"').or(Some(character)),
+            ('"' | '\'', None) => quote.replace(character),
+            _ if quote == Some(character) => quote.take().and(None),
+            (_, None) if character.is_ascii_whitespace() => {
+                words.push(String::new());
+                None
+            }
+            _ => Some(character),
+        };
+        words.last_mut().into_iter().for_each(|word| word.extend(kept));
+    }
+    words.retain(|word| !word.is_empty());
+    words
+}
