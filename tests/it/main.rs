@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bundle;
+mod bundler;
 mod code_object_rules;
 mod containers;
 mod inputs;

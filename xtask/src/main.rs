@@ -1,6 +1,7 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
 mod bench;
+mod bundler;
 mod corpus;
 mod docs;
 mod fixtures;
@@ -39,6 +40,17 @@ enum Task {
     },
     /// Compare bundles, metadata, descriptors and occupancy with LLVM's tools
     Llvm,
+    /// Run random command lines through gfxbin-bundler and LLVM 22's bundler
+    Differential {
+        /// The first case
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        /// How many cases
+        #[arg(long, default_value_t = 300)]
+        cases: u64,
+    },
+    /// Build HIP code with clang and hipcc, through gfxbin-bundler
+    Drivers,
     /// Download the corpus of real libraries, and check its counts
     Corpus,
     /// Rewrite the rules page, and the output shown in the docs
@@ -71,6 +83,8 @@ fn main() -> anyhow::Result<()> {
         Task::Install => install::check(),
         Task::Bench { filter, runs } => bench::run(filter.as_deref().unwrap_or_default(), runs),
         Task::Llvm => llvm::compare(),
+        Task::Differential { seed, cases } => bundler::differential::run(seed, cases),
+        Task::Drivers => bundler::drivers::run(),
         Task::Corpus => corpus::check(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),
