@@ -65,14 +65,13 @@ pub(super) fn fit(stored: &EntryId, wanted: &EntryId, hip_openmp_compatible: boo
     if !(same_kind || (is_hip_like(stored) && is_hip_like(wanted))) || !stored.has_triple_of(wanted) {
         return None;
     }
-    let Some((stored, wanted)) = stored.target().zip(wanted.target()).filter(|(stored, wanted)| stored != wanted)
-    else {
-        let is_same =
-            stored.target().map_or(stored.target_text() == wanted.target_text(), |_| wanted.target().is_some());
-        return is_same.then_some((usize::MAX, same_kind));
+    let (stored, wanted) = match (stored.target(), wanted.target()) {
+        (Some(stored), Some(wanted)) => (stored, wanted),
+        _ => return (stored.target_text() == wanted.target_text()).then_some((0, same_kind)),
     };
+    // A feature that the processor lacks matches only where the whole ID is the same.
     let known = wanted.processor().filter(|processor| processor.generation.is_some());
     let is_valid = wanted.features().all(|(feature, _)| known.is_none_or(|known| known.has_feature(feature)));
-    let serves = is_valid && stored.name() == wanted.name() && stored.features_hold_in(&wanted);
-    serves.then(|| (stored.features().count(), same_kind))
+    let fits = is_valid && stored.name() == wanted.name() && stored.features_hold_in(&wanted);
+    (fits || (same_kind && stored == wanted)).then(|| (stored.features().count(), same_kind))
 }
