@@ -52,6 +52,50 @@ fn the_environment_sets_defaults_and_the_header_is_version_2() {
 }
 
 #[test]
+fn a_bad_variable_only_warns() {
+    let variables = [("OFFLOAD_BUNDLER_COMPRESSION_LEVEL", "x"), ("COMPRESSED_BUNDLE_FORMAT_VERSION", "1")];
+    assert_eq!(
+        Run::of(command(&with_code_objects(), FAT_BINARY).envs(variables)).exits(0).stderr,
+        "Warning: Invalid value for OFFLOAD_BUNDLER_COMPRESSION_LEVEL: x. Ignoring it.\n\
+         Warning: Invalid value for COMPRESSED_BUNDLE_FORMAT_VERSION: 1. Valid values are 2 or 3. Using default version 2.\n"
+    );
+}
+
+#[test]
+fn a_response_file_is_read_however_it_was_saved() {
+    let clean = FAT_BINARY.replace("HOST", HOST).replace(' ', "\n").replace("=fat", "='fat é'");
+    let marked = format!("\u{feff}{clean}");
+    let forms: [Vec<u8>; 7] = [
+        clean.clone().into(),
+        clean.replace('\n', "\r\n").into(),
+        format!("\n {} \n\n", clean.replace('\n', " \t\n  ")).into(),
+        clean.replace("'fat é'", "fat\\ é").into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        marked.into(),
+    ];
+    for form in forms {
+        let sandbox = with_code_objects().with("inner", form).with("outer", "@inner\r\n");
+        bundler(&sandbox, "@outer").exits(0);
+        assert_eq!(sandbox.read("fat é"), fixture("bundles/plain.hipfb"));
+    }
+    let latin = Sandbox::new().with("arguments", b"-output=\xe9");
+    assert!(bundler(&latin, "@arguments").exits(1).stderr.contains("'@arguments': it is neither UTF-8 nor UTF-16"));
+}
+
+#[test]
+fn a_dash_is_a_standard_stream() {
+    let sandbox = Sandbox::new().with("device", "int x;");
+    let piped = |arguments: &str, input: &str| {
+        let input = std::fs::File::open(sandbox.path(input)).unwrap();
+        let arguments = format!("-type=hipi -targets=GPU-gfx906 -input=- -output=- {arguments}");
+        Run::of(command(&sandbox, &arguments).stdin(input)).exits(0).stdout
+    };
+    std::fs::write(sandbox.path("fat"), piped("", "device")).unwrap();
+    assert_eq!(piped("-unbundle", "fat"), "int x;");
+}
+
+#[test]
 fn old_spellings_and_unknown_processors_keep_their_targets() {
     let sandbox = with_code_objects();
     let targets =

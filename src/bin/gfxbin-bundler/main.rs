@@ -14,6 +14,10 @@ use std::{
 use arguments::{Action, Arguments};
 use gfxbin::{Cause, Error, Result, report::printable};
 
+/// As in `gfxbin`: zstd's large buffers are much cheaper from it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Prints one line to standard error. There is nowhere to report a failure to.
 fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(line));

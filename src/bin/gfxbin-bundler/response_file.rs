@@ -1,6 +1,10 @@
 //! `@FILE`: more arguments, read from a file.
 
-use std::{ffi::OsString, fs, io::ErrorKind};
+use std::{
+    ffi::{OsStr, OsString},
+    fs,
+    io::{self, ErrorKind},
+};
 
 use clap_lex::OsStrExt;
 
@@ -11,13 +15,13 @@ const MOST_FILES: usize = 1024;
 pub fn expand(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Vec<OsString>, Vec<String>> {
     let (mut pending, mut expanded, mut files) = (words.rev().collect::<Vec<_>>(), Vec::new(), 0);
     while let Some(word) = pending.pop() {
-        match word.strip_prefix("@").map(fs::read_to_string) {
+        match word.strip_prefix("@").map(read) {
             Some(Ok(_)) if files == MOST_FILES => {
                 return Err(vec![format!("recursive expansion of: '{}'", word.display())]);
             }
             Some(Ok(text)) => {
                 files += 1;
-                pending.extend(split(text.trim_start_matches('\u{feff}')).into_iter().rev().map(OsString::from));
+                pending.extend(split(&text).into_iter().rev().map(OsString::from));
             }
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => {
                 return Err(vec![format!("cannot read '{}': {error}", word.display())]);
@@ -26,6 +30,14 @@ pub fn expand(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Vec<Os
         }
     }
     Ok(expanded)
+}
+
+/// Windows build tools write these files as UTF-16, with a byte order mark.
+fn read(path: &OsStr) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(&fs::read(path)?) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is neither UTF-8 nor UTF-16 with a byte order mark")),
+    }
 }
 
 /// Splits at white space outside quotes. A backslash escapes anything; on Windows, where paths hold it, only a quote.
