@@ -24,7 +24,12 @@ pub struct Section<'a> {
     pub data: &'a [u8],
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    /// A section with no bytes, to ask what a name means.
+    pub fn named(name: &'a str) -> Self {
+        Self { name, offset: 0, data: &[] }
+    }
+
     /// Whether this is where clang puts HIP bundles.
     pub fn is_hip_fatbin(&self) -> bool {
         matches!(self.name, ".hip_fatbin" | ".hip_fat")

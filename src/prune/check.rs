@@ -60,7 +60,7 @@ fn compare_sections(old: &Host, new: &Host) -> Result<()> {
     expect(old.sections().count() == new.sections().count(), "a section is missing")?;
     for (before, after) in old.sections().zip(new.sections()) {
         let name = before.name().unwrap_or_default();
-        let named = Section { name, offset: 0, data: &[] };
+        let named = Section::named(name);
         let holds_addresses =
             matches!(before.kind(), SectionKind::Metadata | SectionKind::Data) || named.is_hip_wrappers();
         let is_same = (before.address(), before.size()) == (after.address(), after.size())

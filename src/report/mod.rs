@@ -2,6 +2,7 @@
 //!
 //! A [`Report`] describes itself once, to a [`Page`], which renders it for a terminal or as Markdown and escapes all text.
 
+mod diff;
 mod findings;
 mod inspect;
 mod inspect_host;
@@ -14,6 +15,7 @@ mod page;
 mod prune;
 mod rules;
 mod sarif;
+mod size;
 mod table;
 mod text;
 mod validate;
@@ -27,6 +29,7 @@ pub use page::{Medium, Page, Tone};
 pub use rules::Rules;
 pub use sarif::write_sarif;
 use serde::Serialize;
+pub use size::{Breakdown, SizeTables};
 pub use table::Table;
 pub use text::printable;
 

@@ -154,6 +154,11 @@ rules! {
 
     // Coverage and runtime support.
 
+    NoDeviceCode "no-device-code" Error
+    when: "The inputs hold no AMD device code at all."
+    symptom: "Nothing runs on an AMD GPU."
+    fix: "Check the paths, and that the build compiled its HIP sources."
+
     // Budgets.
 
     SizeBudget "size-budget" Error
@@ -172,4 +177,84 @@ rules! {
     fix: "Shrink the kernel's local arrays and spills, or raise the budget."
 
     // Changes between two builds.
+
+    TargetLost "target-lost" Error
+    when: "A GPU that had code in the old build has none in the new one, or has it in only some bundles."
+    symptom: "On that GPU the program fails with hipErrorNoBinaryForGpu, or \"invalid device function\"."
+    fix: "Build for the target again, or pass --allow target-lost if it was dropped on purpose."
+
+    ArgLayoutChanged "arg-layout-changed" Error
+    when: "A kernel takes another number of arguments than in the old build, or one has another size or offset."
+    symptom: "Code that was built against the old kernel, and launches the new one, passes it wrong values."
+    fix: "Rebuild whatever launches the kernel, then pass --allow arg-layout-changed."
+
+    SpillNew "spill-new" Error
+    when: "A kernel spills registers and did not in the old build, or spills vector registers and had spilled only scalar ones."
+    symptom: "The kernel runs more slowly."
+    fix: "Lower the kernel's register use or its __launch_bounds__, or exempt it in gfxbin.toml."
+
+    FileRemoved "file-removed" Warning
+    when: "A file with device code has no counterpart in the new build."
+    symptom: "Whatever loads the file fails."
+    fix: "Check that it was dropped on purpose."
+
+    KernelRemoved "kernel-removed" Warning
+    when: "A target that both builds have lacks a kernel that it had."
+    symptom: "Code that still launches the kernel by name fails."
+    fix: "Check that nothing launches it."
+
+    SpillGrew "spill-grew" Warning
+    when: "A kernel that spilled in the old build spills more registers."
+    symptom: "The kernel runs more slowly."
+    fix: "Lower the kernel's register use or its __launch_bounds__."
+
+    OccupancyFell "occupancy-fell" Warning
+    when: "Fewer waves of a kernel fit on one SIMD than in the old build."
+    symptom: "The kernel hides less memory latency, and may run more slowly."
+    fix: "See what limits it with `gfxbin kernels`, and measure the kernel."
+
+    ScratchGrew "scratch-grew" Warning
+    when: "A kernel needs more scratch memory than in the old build, and not for spills, or has gained a dynamic stack."
+    symptom: "The kernel runs more slowly, and each launch reserves more memory."
+    fix: "Shrink the kernel's local arrays, or let the functions that it calls be inlined."
+
+    VersionChanged "version-changed" Warning
+    when: "A target's code objects have another version than in the old build."
+    symptom: "Older ROCm releases may no longer load them."
+    fix: "Check with `gfxbin validate --rocm VERSION`, or build with -mcode-object-version."
+
+    TargetGained "target-gained" Note
+    when: "A GPU has code in the new build, and had none in the old one or had it in only some bundles."
+    symptom: "The program runs on more GPUs."
+    fix: "Nothing."
+
+    FileAdded "file-added" Note
+    when: "A file with device code has no counterpart in the old build."
+    symptom: "The build is larger."
+    fix: "Nothing."
+
+    KernelAdded "kernel-added" Note
+    when: "A target that both builds have holds a kernel that it did not."
+    symptom: "The build is larger."
+    fix: "Nothing."
+
+    KernelRenamed "kernel-renamed" Note
+    when: "A kernel has other parameter types, and so another mangled name, with the same argument layout."
+    symptom: "Code that looks the kernel up by its old mangled name fails."
+    fix: "Nothing, unless something looks it up by name."
+
+    ResourcesChanged "resources-changed" Note
+    when: "A kernel's registers, LDS or other resources differ, and its spills, scratch and occupancy are no worse."
+    symptom: "The kernel may run at another speed."
+    fix: "Nothing."
+
+    CompressionChanged "compression-changed" Note
+    when: "A file's bundles became compressed or plain, or have another header version."
+    symptom: "ROCm before 6.2 cannot read compressed bundles, and ROCm 6 cannot read header version 3."
+    fix: "Check with `gfxbin validate --rocm VERSION`."
+
+    SizeChanged "size-changed" Note
+    when: "A file has another size than in the old build."
+    symptom: "Users download and load more, or less."
+    fix: "See where the bytes go with `gfxbin size`."
 }

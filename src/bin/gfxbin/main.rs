@@ -1,6 +1,7 @@
 //! The `gfxbin` command: arguments, one library call, exit status.
 
 mod bundle;
+mod diff;
 mod filter;
 mod inspect;
 mod kernels;
@@ -10,6 +11,7 @@ mod policy;
 mod progress;
 mod prune;
 mod rules;
+mod size;
 mod unbundle;
 mod validate;
 mod view;
@@ -51,6 +53,8 @@ enum Command {
     Rules(rules::Args),
     Bundle(bundle::Args),
     Unbundle(unbundle::Args),
+    Diff(diff::Args),
+    Size(size::Args),
     Prune(prune::Args),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -66,6 +70,8 @@ fn main() -> ExitCode {
         Command::Rules(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Unbundle(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Size(args) => args.run(),
         Command::Prune(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),

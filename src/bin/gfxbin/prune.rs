@@ -18,7 +18,10 @@ use crate::{
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("change").args(["keep", "drop", "compress", "decompress"]).multiple(true).required(true),
+    override_usage = "gfxbin prune [OPTIONS] --output <FILE> <PATH>",
     after_help = "\
+Give at least one of --keep, --drop, --compress and --decompress.
+
 Examples:
   gfxbin prune libfoo.so --keep gfx942,gfx1100 -o small/libfoo.so
   gfxbin prune libfoo.a --drop gfx803 --compress -o small/libfoo.a"
