@@ -4,7 +4,7 @@ mod source;
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 use serde_json::Value;
 use source::{Fault, Source};
@@ -66,9 +66,12 @@ pub fn run(options: &Options) -> Result<()> {
     for (index, build) in builds(&mut rng).iter().enumerate() {
         let source = source::generate(&mut rng, options.kernels);
         let binary = directory.join(format!("{index}.bin"));
-        build.make(&shell, &source, &binary).with_context(|| format!("{build:?}"))?;
-        let answer = cmd!(shell, "{gfxbin} validate --format json {binary}").quiet().ignore_status().read()?;
-        for failure in tally.add(build, &source, &serde_json::from_str(&answer)?) {
+        let validate = cmd!(shell, "{gfxbin} validate --format json {binary}").quiet().ignore_status();
+        let failures = match build.make(&shell, &source, &binary) {
+            Ok(()) => tally.add(build, &source, &serde_json::from_str(&validate.read()?)?),
+            Err(error) => vec![error.to_string()],
+        };
+        for failure in failures {
             eprintln!("{}: {failure}\n  {build:?}", binary.display());
             tally.failures += 1;
         }

@@ -159,7 +159,7 @@ impl Writer<'_> {
             Some(Fault::Count) => {
                 let (side, ty) = (self.pick(&["ON_HOST", "ON_DEVICE"]), self.any_type(8));
                 let comma = if types.is_empty() { "" } else { "," };
-                tail = [format!("{side}({comma} {ty} extra)"), format!("{side}({comma} make<{ty}>())")];
+                tail = [format!(" {side}({comma} {ty} extra)"), format!(" {side}({comma} make<{ty}>())")];
             }
             Some(fault) => {
                 let faulty = self.faulty_type(index, fault);
