@@ -102,7 +102,7 @@ impl<'a> Frame<'a> {
         let mut slot = array;
         for cell in memory.from(array) {
             let another_object = slot != array && objects.contains(&slot);
-            if cell.address >= slot + SLOT || another_object || cell.read || cell.value == Value::Preserved {
+            if cell.address > slot || another_object || cell.read || cell.value == Value::Preserved {
                 break;
             }
             let place = match cell.value {
@@ -139,9 +139,9 @@ impl<'a> Frame<'a> {
                     origin
                 }
                 Place::Copied(address) => {
-                    *size = self.copied_size(address);
-                    let first = self.memory.from(address).first().filter(|cell| cell.address == address);
-                    first.and_then(|cell| cell.value.origin()).unwrap_or(Origin::Unsure)
+                    let origin;
+                    (*size, origin) = self.copied(address);
+                    origin
                 }
                 Place::Left(offset) => {
                     *size = self.left_size(offset, next, adjacent);
@@ -158,11 +158,13 @@ impl<'a> Frame<'a> {
     }
 
     /// A copy covers at least what was stored in it, and ends before the next object.
-    fn copied_size(&self, address: u64) -> SizeRange {
+    /// Also gives where it was copied from: its first place on the caller's stack, if it has one.
+    fn copied(&self, address: u64) -> (SizeRange, Origin) {
         let next_object = self.objects.get(self.objects.partition_point(|object| *object <= address));
         let mut limit = next_object.copied().unwrap_or(CALLER_STACK);
         let mut end = address;
         let mut growing = true;
+        let mut origin = None;
         for cell in self.memory.from(address) {
             if cell.address >= limit {
                 break;
@@ -175,6 +177,10 @@ impl<'a> Frame<'a> {
             growing &= (cell.address == end || cell.address == address + SLOT) && self.holds_an_argument(cell);
             if growing {
                 end = cell.end().min(limit);
+                // Older compilers split an `__int128` between the last register and the stack.
+                if matches!(origin, None | Some(Origin::Register(_))) {
+                    origin = cell.value.origin();
+                }
             }
         }
         let (min, mut max) = (end - address, limit - address);
@@ -182,7 +188,7 @@ impl<'a> Frame<'a> {
             // Only objects of 1, 2, 4 or 8 bytes are passed by value, and they are copied whole.
             max = max.min(min.next_power_of_two());
         }
-        SizeRange { min, max: Some(max) }
+        (SizeRange { min, max: Some(max) }, origin.unwrap_or(Origin::Unsure))
     }
 
     /// Whether a cell is part of an argument rather than a temporary, a spill or a spare copy of a pointer.

@@ -13,6 +13,7 @@ mod llvm;
 mod project;
 mod prune;
 mod signatures;
+mod standin;
 
 use clap::Parser;
 
@@ -61,6 +62,8 @@ enum Task {
     },
     /// Check `validate` on random kernel signatures, clean and with planted faults
     Signatures(signatures::Options),
+    /// Compare the registrations read from the corpus with those that a stand-in runtime records
+    Standin,
     /// Rebuild testdata/ from testdata/src/
     Fixtures {
         /// Only this family
@@ -89,6 +92,7 @@ fn main() -> anyhow::Result<()> {
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),
         Task::Prune { libraries, keep } => prune::run(&libraries, &keep),
+        Task::Standin => standin::compare(),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),
     }
 }

@@ -45,6 +45,11 @@ pub fn search<T: Send>(
     Ok((answers.collect(), units.len()))
 }
 
+/// The passes of a build for Windows do not spell paths alike.
+fn portable(path: &str) -> String {
+    path.replace('\\', "/")
+}
+
 fn damaged(error: gimli::Error) -> Error {
     Error::damaged("the debug information", error)
 }
@@ -129,7 +134,7 @@ impl Entry<'_> {
 
     /// The source file that its unit was compiled from.
     pub fn unit_name(&self) -> Option<String> {
-        self.unit.raw.name.map(|name| name.to_string_lossy().into_owned())
+        self.unit.raw.name.map(|name| portable(&name.to_string_lossy()))
     }
 
     /// The address of a function's first instruction.
@@ -174,7 +179,7 @@ impl Entry<'_> {
     pub fn source(&self) -> Option<String> {
         let Some(AttributeValue::FileIndex(index)) = self.raw.attr_value(gimli::DW_AT_decl_file) else { return None };
         let file = self.unit.raw.line_program.as_ref()?.header().file(index)?;
-        Some(format!("{}:{}", self.text(file.path_name())?, self.number(gimli::DW_AT_decl_line)?))
+        Some(format!("{}:{}", portable(&self.text(file.path_name())?), self.number(gimli::DW_AT_decl_line)?))
     }
 
     /// The children with one of `tags`. Every entry that is passed over takes one from `budget`.

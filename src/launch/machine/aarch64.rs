@@ -90,7 +90,7 @@ impl Emitter<'_> {
     /// Lowers the instructions that move addresses and steer constructors. `None` for any other.
     fn exactly(&mut self) -> Option<()> {
         use Opcode as O;
-        let [first, second, third, _] = self.instruction.operands;
+        let [first, second, third, fourth] = self.instruction.operands;
         match self.instruction.opcode {
             O::LDR | O::LDUR => self.transfer(true, &[first], second, None)?,
             O::LDRB | O::LDURB => self.transfer(true, &[first], second, Some(1))?,
@@ -134,17 +134,16 @@ impl Emitter<'_> {
                 self.branch_on_zero(SOURCE.into(), 8, self.instruction.opcode == O::TBZ, third)?;
             }
             O::Bcc(code) => {
-                // The low bit of a condition code negates it.
-                let (condition, when) = match code / 2 {
-                    0 => (Condition::Equal, true),
-                    1 => (Condition::Below, false),
-                    4 => (Condition::BelowOrEqual, false),
-                    5 => (Condition::Less, false),
-                    6 => (Condition::LessOrEqual, false),
-                    _ => return None,
-                };
-                self.ops.push(Op::Branch { condition, when: when ^ (code % 2 == 1), to: self.target(first)? });
+                self.ops.push(test(SOURCE, code)?);
+                self.branch_on_zero(SOURCE.into(), 1, false, first)?;
             }
+            // This is `cset` of the opposite condition.
+            O::CSINC => match (second, third, fourth) {
+                (Arm::Register(_, 31), Arm::Register(_, 31), Arm::ConditionCode(code)) => {
+                    self.ops.push(test(general(first)?.0, code ^ 1)?)
+                }
+                _ => return None,
+            },
             _ => return None,
         }
         Some(())
@@ -299,6 +298,19 @@ impl Emitter<'_> {
         self.ops.push(Op::BranchOnZero { value: left, width, when, to: self.target(target)? });
         Some(())
     }
+}
+
+/// Tests a condition code, whose low bit negates it.
+fn test(to: Register, code: u8) -> Option<Op> {
+    let (condition, when) = match code / 2 {
+        0 => (Condition::Equal, true),
+        1 => (Condition::Below, false),
+        4 => (Condition::BelowOrEqual, false),
+        5 => (Condition::Less, false),
+        6 => (Condition::LessOrEqual, false),
+        _ => return None,
+    };
+    Some(Op::Test { to, condition, when: when ^ (code % 2 == 1) })
 }
 
 /// A general register as a destination, and its width.

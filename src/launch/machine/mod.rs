@@ -140,7 +140,7 @@ impl<'image, 'data> Machine<'image, 'data> {
             match self.step(&mut ops) {
                 Some(Flow::Returned) => break Event::Returned,
                 Some(Flow::Next | Flow::To(_)) => {}
-                None if matches!(ops.last(), Some(Op::Branch { .. } | Op::BranchOnZero { .. })) => {
+                None if matches!(ops.last(), Some(Op::BranchOnZero { .. })) => {
                     break Event::Undecided;
                 }
                 None => break Event::Stuck,
@@ -229,16 +229,15 @@ impl<'image, 'data> Machine<'image, 'data> {
                     _ => None,
                 };
             }
-            Op::Branch { condition, when, to } => {
-                let (left, right, width) = self.compared?;
-                let holds = match condition {
+            Op::Test { to, condition, when } => {
+                let holds = self.compared.map(|(left, right, width)| match condition {
                     Condition::Equal => left == right,
                     Condition::Below => left < right,
                     Condition::BelowOrEqual => left <= right,
                     Condition::Less => sign_extend(left, width) < sign_extend(right, width),
                     Condition::LessOrEqual => sign_extend(left, width) <= sign_extend(right, width),
-                };
-                return Some(if holds == when { Flow::To(to) } else { Flow::Next });
+                });
+                self.set(to, holds.map_or(Value::Unknown, |holds| Value::Constant((holds == when).into())));
             }
             Op::BranchOnZero { value, width, when, to } => {
                 let is_zero = truncate(self.get(value).constant()?, width) == 0;

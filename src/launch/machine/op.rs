@@ -108,12 +108,13 @@ pub enum Op {
         right: Operand,
         width: u8,
     },
-    Branch {
+    /// Sets `to` to 1 if the last comparison meets `condition` (or, unless `when`, fails it), and else to 0.
+    Test {
+        to: Register,
         condition: Condition,
         when: bool,
-        to: u64,
     },
-    /// Leaves the last comparison standing.
+    /// Goes to `to` if `value` is zero (or, unless `when`, if it is not).
     BranchOnZero {
         value: Operand,
         width: u8,

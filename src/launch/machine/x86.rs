@@ -301,15 +301,17 @@ impl Emitter<'_> {
             ConditionCode::g => (Condition::LessOrEqual, false),
             _ => return None,
         };
-        self.ops.push(Op::Branch { condition, when, to: self.instruction.near_branch64() });
+        let branch =
+            Op::BranchOnZero { value: RESULT.into(), width: 1, when: false, to: self.instruction.near_branch64() };
+        self.ops.extend([Op::Test { to: RESULT, condition, when }, branch]);
         Some(())
     }
 
     /// Moves a whole `xmm` or `ymm` lane by lane, so that pointers survive it.
     fn move_vector(&mut self) -> Option<()> {
         let instruction = self.instruction;
-        (instruction.encoding() != EncodingKind::EVEX).then_some(())?;
         let (to, from) = (instruction.op0_register(), instruction.op1_register());
+        (instruction.op_mask() == X86::None && !to.is_zmm() && !from.is_zmm()).then_some(())?;
         let size = u8::try_from(to.size().max(from.size())).ok()?;
         let address = (vector(to).is_none() || vector(from).is_none()).then(|| self.address());
         for (offset, width) in pieces(size) {
@@ -320,7 +322,7 @@ impl Emitter<'_> {
                 (None, from) => Op::Store { from: lane(from?, offset).into(), at: at?, width },
             });
         }
-        if instruction.encoding() == EncodingKind::VEX && to.is_xmm() {
+        if instruction.encoding() != EncodingKind::Legacy && to.is_xmm() {
             let to = vector(to)?;
             self.ops.extend([16, 24].map(|offset| Op::copy(lane(to, offset), Operand::Constant(0))));
         }

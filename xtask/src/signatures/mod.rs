@@ -64,7 +64,9 @@ pub fn run(options: &Options) -> Result<()> {
     let mut rng = Rng::with_seed(options.seed);
     let mut tally = Tally::default();
     for (index, build) in builds(&mut rng).iter().enumerate() {
-        let source = source::generate(&mut rng, options.kernels);
+        // For Windows, clang 15 really does lay out some structures differently on the device.
+        let plain_layouts = (build.clang, build.host) == (15, Host::Windows);
+        let source = source::generate(&mut rng, options.kernels, plain_layouts);
         let binary = directory.join(format!("{index}.bin"));
         let validate = cmd!(shell, "{gfxbin} validate --format json {binary}").quiet().ignore_status();
         let failures = match build.make(&shell, &source, &binary) {

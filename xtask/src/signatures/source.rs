@@ -73,8 +73,9 @@ pub fn kernel_name(index: usize) -> String {
     format!("kernel_{index}_")
 }
 
-pub fn generate(rng: &mut Rng, kernels: usize) -> Source {
-    let mut writer = Writer { rng, text: PRELUDE.to_owned(), structs: Vec::new() };
+/// `plain_layouts` leaves out bit-fields and packed structures.
+pub fn generate(rng: &mut Rng, kernels: usize, plain_layouts: bool) -> Source {
+    let mut writer = Writer { rng, plain_layouts, text: PRELUDE.to_owned(), structs: Vec::new() };
     for index in 0..kernels / 2 {
         writer.structure(index);
     }
@@ -84,6 +85,7 @@ pub fn generate(rng: &mut Rng, kernels: usize) -> Source {
 
 struct Writer<'a> {
     rng: &'a mut Rng,
+    plain_layouts: bool,
     text: String,
     structs: Vec<String>,
 }
@@ -114,7 +116,7 @@ impl Writer<'_> {
         let mut body = String::new();
         for member in 0..self.rng.u8(..5) {
             body += &match self.rng.u8(..12) {
-                0 => format!("unsigned m{member} : {}; ", self.rng.u8(1..20)),
+                0 if !self.plain_layouts => format!("unsigned m{member} : {}; ", self.rng.u8(1..20)),
                 1 => format!("{} m{member}[{}]; ", self.pick(&SCALARS), self.rng.u8(1..8)),
                 _ => format!("{} m{member}; ", self.any_type(nested)),
             };
@@ -123,7 +125,7 @@ impl Writer<'_> {
             0 if index < 8 => "union",
             1 => "struct __attribute__((aligned(16)))",
             2 => "struct __attribute__((aligned(64)))",
-            3 => "struct __attribute__((packed))",
+            3 if !self.plain_layouts => "struct __attribute__((packed))",
             4 if index >= 8 => {
                 body += &format!("__host__ __device__ {name}(const {name}&) {{}} ");
                 "struct"
