@@ -65,7 +65,11 @@ fn declared_in(bundle: &Bundle) -> Option<HashMap<String, Function>> {
         bundle.device_entries().filter_map(|entry| contents.payload(entry).ok()).find(|it| debug::is_present(it))?;
     let object = CodeObject::parse(&payload).ok()?;
     let declared = kernel_declarations(&object, &object.symbols().ok()?, &object.metadata().ok()?.kernels).ok()?;
-    Some(declared.into_iter().map(|(name, function)| (name.to_owned(), function)).collect())
+    let scoped = declared.into_iter().map(|(name, mut function)| {
+        function.scope_local_types(&demangle::parameters(name).unwrap_or_default());
+        (name.to_owned(), function)
+    });
+    Some(scoped.collect())
 }
 
 /// The DWARF of the kernels of a linked code object, by name.

@@ -51,7 +51,11 @@ pub(super) fn read<'data>(image: &Image<'data>, abi: Abi) -> HashMap<u64, Regist
     for constructor in image.constructors() {
         let allowed = STEPS_TO_FIRST_CALL.min(steps);
         machine.enter(constructor, allowed);
-        let first = machine.run();
+        let mut first = machine.run();
+        // Sanitizers and profilers call their own runtime first.
+        while first == Event::Call(Import::Other) && machine.finish_call(Value::Unknown) {
+            first = machine.run();
+        }
         steps -= allowed - machine.steps;
         if first != Event::Call(Import::RegisterFatBinary) {
             continue;

@@ -37,7 +37,7 @@ pub(super) fn describe(kernel: &InspectedKernel, host: &InspectedHost, page: &mu
             (Some(_), None) => "HOST ONLY",
             (None, _) => "DEVICE ONLY",
         };
-        let declared = argument.and_then(|it| it.type_name.clone()).or_else(|| types.get(index).cloned());
+        let declared = types.get(index).cloned().or_else(|| argument?.type_name.clone());
         vec![
             index.to_string(),
             argument.and_then(|it| it.name.clone()).unwrap_or_default(),

@@ -35,7 +35,7 @@ fn the_clean_twin_passes_on_every_host_with_every_stub_decoded() {
     for name in CLEAN {
         let answer = validate(name, 0);
         let counts = ["registered_kernels", "stubs_decoded", "registered_variables", "arguments"];
-        assert_eq!(counts.map(|key| &answer["summary"][key]), [9, 9, 3, 13], "{name}");
+        assert_eq!(counts.map(|key| &answer["summary"][key]), [10, 10, 3, 14], "{name}");
         assert_eq!(answer["findings"], json!([]), "{name}");
     }
 }
@@ -62,6 +62,15 @@ fn faults_are_found_on_other_hosts_and_in_linked_relocatable_device_code() {
     assert_eq!(rules(&validate("arguments-aarch64.o", 1)), ["arg-count", "arg-size"]);
     assert_eq!(rules(&validate("arguments.dll", 1)), ["arg-count"]);
     assert_eq!(rules(&validate("rdc.so", 1)), ["arg-count"]);
+}
+
+#[test]
+fn the_type_of_a_lambda_is_found_in_the_debug_information_of_the_host() {
+    let answer = validate("capture.o", 1);
+    assert_eq!(rules(&answer), ["arg-size"]);
+    let inspected = gfxbin("inspect --format json --target gfx90a --kernel capture launch/capture.o").exits(0).json();
+    let argument = &inspected["entries"][0]["code_object"]["kernels"][0]["host"]["arguments"][0];
+    assert_eq!((&argument["size"], &argument["evidence"]), (&json!({"min": 40, "max": 40}), &json!("debug-info")));
 }
 
 #[test]
@@ -149,7 +158,7 @@ fn a_stub_that_cannot_be_followed_is_left_unchecked_and_not_blamed() {
         }
     }
     let answer = validate_bytes(&bytes, 0);
-    assert_eq!([&answer["summary"]["registered_kernels"], &answer["summary"]["stubs_decoded"]], [9, 0]);
+    assert_eq!([&answer["summary"]["registered_kernels"], &answer["summary"]["stubs_decoded"]], [10, 0]);
     assert_eq!(answer["summary"]["unchecked"][0]["what"], "launch stub");
 }
 

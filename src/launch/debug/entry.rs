@@ -6,11 +6,13 @@ use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, UnitOffset};
 use rayon::prelude::*;
 
 use super::{sections, types::Types};
-use crate::{Error, Result};
+use crate::{Error, Result, demangle};
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 pub const ANONYMOUS_NAMESPACE: &str = "(anonymous namespace)";
+/// How the name of a lambda's type starts. Its line tells it from the others of its function.
+pub const LAMBDA: &str = "(lambda at line ";
 /// How many references are followed to a declaration, through typedefs, or out of scopes.
 pub const MAX_LINKS: usize = 32;
 /// A longer name counts as none.
@@ -151,12 +153,10 @@ impl Entry<'_> {
                 let mut declarations =
                     successors(Some(self.clone()), |it| links.iter().find_map(|link| it.follow(*link))).take(MAX_LINKS);
                 let linkage_name = declarations.find_map(|it| it.text(it.raw.attr_value(gimli::DW_AT_linkage_name)?));
-                linkage_name.or_else(|| self.name())
+                linkage_name.map(|name| demangle::signature(&name).into_owned()).or_else(|| self.name())
             }
-            // A lambda's type is told from others by its line and the function that it is in.
             gimli::DW_TAG_class_type if !self.raw.has_attr(gimli::DW_AT_name) => {
-                self.parent().filter(|parent| parent.raw.tag() == gimli::DW_TAG_subprogram)?;
-                Some(format!("(lambda at line {})", self.number(gimli::DW_AT_decl_line)?))
+                Some(format!("{LAMBDA}{})", self.number(gimli::DW_AT_decl_line)?))
             }
             _ => self.name(),
         }
@@ -164,7 +164,9 @@ impl Entry<'_> {
 
     /// A type's name with its namespaces, classes and functions.
     pub fn qualified_name(&self) -> Option<String> {
-        let scopes = successors(Some(self.clone()), Self::parent).take(MAX_LINKS);
+        // A function's own name has its scopes in it.
+        let outer = |scope: &Self| scope.parent().filter(|_| scope.raw.tag() != gimli::DW_TAG_subprogram);
+        let scopes = successors(Some(self.clone()), outer).take(MAX_LINKS);
         let mut names = scopes.map(|scope| scope.own_name()).collect::<Option<Vec<_>>>()?;
         names.reverse();
         Some(names.join("::"))

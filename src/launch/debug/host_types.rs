@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::entry::{self, ANONYMOUS_NAMESPACE, NAMED_TYPES};
+use super::entry::{self, ANONYMOUS_NAMESPACE, LAMBDA, NAMED_TYPES};
 use super::{Function, Member, Parameter, TypeName};
 use crate::Result;
 
@@ -64,7 +64,8 @@ impl HostTypes {
     /// Two source files may give one name to different types, so the kernel's own file comes first, then
     /// the same declaration in other files. All that qualify must agree.
     fn members(&self, ty: &TypeName, unit: Option<&String>) -> Option<Arc<[Member]>> {
-        let definitions = self.by_name.get(&ty.name)?;
+        // Without its function, a lambda could be that of another instance of a template.
+        let definitions = self.by_name.get(&ty.name).filter(|_| !ty.name.starts_with(LAMBDA))?;
         let in_unit = |definition: &Definition| unit.is_some() && definition.unit.as_ref() == unit;
         let has_own = definitions.iter().any(in_unit);
         let mut qualifying = definitions.iter().filter(|definition| match has_own {

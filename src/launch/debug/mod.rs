@@ -11,6 +11,7 @@ mod types;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use entry::LAMBDA;
 pub use host_types::HostTypes;
 pub use sections::{DebugLink, debug_link, is_present};
 
@@ -32,6 +33,20 @@ impl Function {
     pub fn of_types(names: impl IntoIterator<Item = String>) -> Self {
         let parameter = |name| Parameter { type_names: vec![TypeName { name, source: None }], ..Parameter::default() };
         Self { parameters: names.into_iter().map(parameter).collect(), ..Self::default() }
+    }
+
+    /// Names the types that are local to a function after `demangled`, the types in the kernel's name.
+    /// The device's DWARF leaves out their scope when that is a host function.
+    pub fn scope_local_types(&mut self, demangled: &[String]) {
+        for (parameter, demangled) in self.parameters.iter_mut().zip(demangled) {
+            let Some(ty) = parameter.type_names.last_mut() else { continue };
+            if let Some((_, line)) = ty.name.rsplit_once(LAMBDA).filter(|_| demangled.ends_with('}')) {
+                let scope = demangled.rsplit_once("::{lambda").map_or("", |(scope, _)| scope);
+                ty.name = format!("{scope}::{LAMBDA}{line}");
+            } else if demangled.ends_with(&format!(")::{}", ty.name)) {
+                ty.name.clone_from(demangled);
+            }
+        }
     }
 }
 

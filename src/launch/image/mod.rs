@@ -38,7 +38,7 @@ pub(super) enum Import {
     Other,
 }
 
-const IMPORTS: [(&str, Import); 14] = [
+const IMPORTS: [(&str, Import); 15] = [
     ("__hipRegisterFatBinary", Import::RegisterFatBinary),
     ("__hipRegisterFunction", Import::RegisterFunction),
     ("__hipRegisterVar", Import::RegisterVariable),
@@ -51,6 +51,8 @@ const IMPORTS: [(&str, Import); 14] = [
     ("hipLaunchKernel_spt", Import::LaunchKernel),
     ("hipSetupArgument", Import::SetupArgument),
     ("hipLaunchByPtr", Import::LaunchByPointer),
+    // A constructor ends here, even in a program that has the C library linked in.
+    ("atexit", Import::Other),
     ("memcpy", Import::CopyMemory),
     ("memmove", Import::CopyMemory),
 ];

@@ -43,7 +43,11 @@ pub(super) fn count_arguments(kernel: &HostKernel<'_>, versions: &Versions<'_>, 
         (Some(passed), Some(_)) => {
             summary.arguments_size_exact += passed.iter().filter(|it| it.size.is_exact()).count();
             let bounded = passed.iter().filter(|it| it.size.max.is_some()).count();
-            (passed.len(), bounded, "the host code does not show the size (build with -g to check it)")
+            let reason = match kernel.signature.debug {
+                Some(_) => "neither the host code nor its debug information shows the size",
+                None => "the host code does not show the size (build with -g to check it)",
+            };
+            (passed.len(), bounded, reason)
         }
     };
     summary.arguments += total;

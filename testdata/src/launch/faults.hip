@@ -31,6 +31,18 @@ inline void apply() {
 }
 void launch_each() { apply(); }
 
+// Too large for registers, so only debug information shows that the host's closure is the larger.
+void capture(double second) {
+    double first[4] = {};
+    auto body = [=] {
+#if CAPTURE && !DEVICE_PASS
+        (void)second;
+#endif
+        return first[0];
+    };
+    each<<<1, 64>>>(body);
+}
+
 #if !(KERNEL_MISSING && WAVE32)
 __global__ void matrix_multiply(float* out) {}
 #endif
