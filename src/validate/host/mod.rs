@@ -24,8 +24,8 @@ pub(super) struct Hosts<'a> {
     sides: Vec<HostSide<'a>>,
     /// For each bundle's index, the positions of the sides and modules that point at it.
     by_bundle: HashMap<usize, Vec<(usize, usize)>>,
-    /// The strings of the hosts whose code cannot be decoded.
-    strings: OnceLock<HashSet<&'a [u8]>>,
+    /// The strings of the hosts whose code cannot be decoded, sorted by their ends.
+    strings: OnceLock<Vec<&'a [u8]>>,
 }
 
 /// One code object, with its kernels by name.
@@ -102,18 +102,29 @@ impl<'a> Hosts<'a> {
         {
             find_versions(targets, kernel.name, &mut versions);
             let faults = arguments::between_targets(&versions, None);
-            if !faults.is_empty() && self.strings.get_or_init(|| self.read_strings()).contains(kernel.name.as_bytes()) {
+            if !faults.is_empty() && self.mentions(kernel.name.as_bytes()) {
                 checked.faults.extend(faults);
             }
         }
     }
 
-    fn read_strings(&self) -> HashSet<&'a [u8]> {
+    /// A string may follow other data with no zero between them, so only its end is certain.
+    fn mentions(&self, name: &[u8]) -> bool {
+        let strings = self.strings.get_or_init(|| self.read_strings());
+        let first = strings.partition_point(|string| string.iter().rev().lt(name.iter().rev()));
+        strings.get(first).is_some_and(|string| string.ends_with(name))
+    }
+
+    fn read_strings(&self) -> Vec<&'a [u8]> {
         let files =
             self.sides.iter().filter(|side| !side.decodable).filter_map(|side| HostFile::parse(&side.host.data).ok());
-        let constants =
-            files.flat_map(|file| file.sections).filter(|it| it.name.starts_with(".rodata") || it.name == ".rdata");
-        constants.flat_map(|section| section.data.split(|byte| *byte == 0)).collect()
+        let constants = files
+            .flat_map(|file| file.sections)
+            .filter(|it| [".rodata", ".rdata", ".data"].iter().any(|name| it.name.starts_with(name)));
+        let strings = constants.flat_map(|section| section.data.split(|byte| *byte == 0));
+        let mut strings: Vec<_> = strings.filter(|string| !string.is_empty()).collect();
+        strings.sort_unstable_by(|one, other| one.iter().rev().cmp(other.iter().rev()));
+        strings
     }
 }
 
