@@ -2,18 +2,22 @@
 //!
 //! The property tests include this file, so that they exercise the same calls.
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use gfxbin::{
-    Artifact,
+    Artifact, aks2,
     artifact::Selection,
     bitcode::Module,
     bundle::compressed::HashCheck,
+    bundler,
     code_object::CodeObject,
     demangle,
     kernels::Usage,
+    kpack,
     launch::{self, HostCode},
-    report::{Medium, Page, Report},
+    prune,
+    report::{Medium, Page, Report, SizeTables},
+    tensile,
 };
 
 /// Bundles of every kind, OffloadBinaries, and the host files and archives around them.
@@ -56,14 +60,52 @@ pub fn launch(data: &[u8]) {
 
 /// Every reading command, from the file to the report.
 pub fn commands(data: &[u8]) {
-    let file = tempfile::NamedTempFile::new().expect("a temporary file");
-    std::fs::write(&file, data).expect("room for the input");
-    let paths = &[file.path().to_owned()];
+    let (_directory, paths) = &saved(data);
     let everything = &Selection::default();
     show(&gfxbin::list::list(paths));
     show(&gfxbin::kernels::kernels(paths, everything));
     show(&gfxbin::inspect::inspect(paths, everything));
     show(&gfxbin::validate::validate(paths, &Default::default()));
+}
+
+/// Wheels, tar files and Debian packages, and the files in which libraries keep their kernels.
+pub fn packages(data: &[u8]) {
+    drop((kpack::Marker::parse(data), kpack::items(data)));
+    drop((tensile::shards_in_messagepack(data), tensile::shards_in_yaml(data)));
+    // No mutation survives xz's checksum, so the stream is taken as if it were inflated.
+    drop(aks2::Archive::parse(data).and_then(|archive| archive.images(archive.stream)));
+    let (_directory, paths) = &saved(data);
+    show(&gfxbin::list::list(paths));
+}
+
+/// What takes a file apart to its last byte, or writes it anew.
+pub fn rewrite(data: &[u8]) {
+    let (directory, paths @ [input]) = &saved(data);
+    let output = directory.path().join("output");
+    let sizes = gfxbin::size::size(paths);
+    assert!(sizes.files.iter().all(|file| file.bytes.stored == data.len() as u64), "bytes were lost or counted twice");
+    show(&SizeTables { sizes: &sizes, only: &[] });
+
+    let choice = prune::Choice { keep: vec!["gfx90a".parse().expect("a target")], drop: vec![] };
+    let options = prune::Options { choice, allow_empty: true, hash_check: HashCheck::Skip, ..Default::default() };
+    if prune::prune(input, &options, &output).is_ok() {
+        show(&gfxbin::diff::diff(input, &output, &Default::default()));
+    }
+
+    let targets = vec!["host-x86_64-unknown-linux-gnu".into(), "hip-amdgcn-amd-amdhsa--gfx90a".into()];
+    let request = bundler::Request { file_type: "o".into(), targets, ..Default::default() };
+    let (one, two) = (|path: &PathBuf| vec![path.clone()], |path: &PathBuf| vec![path.clone(); 2]);
+    drop(bundler::Request { inputs: two(input), outputs: one(&output), ..request.clone() }.run(&mut drop));
+    let outputs = vec![output, directory.path().join("device")];
+    let request = bundler::Request { inputs: one(input), outputs, unbundle: true, ..request };
+    drop((request.run(&mut drop), bundler::Request { file_type: "a".into(), ..request }.run(&mut drop)));
+}
+
+fn saved(data: &[u8]) -> (tempfile::TempDir, [PathBuf; 1]) {
+    let directory = tempfile::tempdir().expect("a temporary directory");
+    let path = directory.path().join("input");
+    std::fs::write(&path, data).expect("room for the input");
+    (directory, [path])
 }
 
 fn show(report: &impl Report) {

@@ -43,6 +43,9 @@ const SUBJECTS: &[Subject] = &[
     ("launch/clean-debug.so", parsers::launch),
     ("launch/clean-unoptimized.o", parsers::commands),
     ("assembly/clean.hsaco", parsers::commands),
+    ("kpack/.kpack/demo_lib_gfx1100.kpack", parsers::packages),
+    ("launch/clean.so", parsers::rewrite),
+    ("containers/rdc.o", parsers::rewrite),
 ];
 
 #[test]

@@ -1,7 +1,7 @@
 //! Runs `cargo fuzz` on each target, with the fixtures that suit it as seeds.
 
 use anyhow::{Result, ensure};
-use xshell::cmd;
+use xshell::{Shell, cmd};
 
 use crate::project;
 
@@ -12,6 +12,8 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("bitcode", &["containers"]),
     ("launch", &["launch", "hosts"]),
     ("commands", &["launch", "containers", "hosts", "bundles"]),
+    ("packages", &["kpack"]),
+    ("rewrite", &["hosts", "containers", "bundles", "diff"]),
 ];
 
 pub fn run(only: &[String], seconds: u32) -> Result<()> {
@@ -26,6 +28,7 @@ pub fn run(only: &[String], seconds: u32) -> Result<()> {
         "-malloc_limit_mb=512".into(),
         "-max_len=65536".into(),
     ];
+    write_packages(&shell)?;
     for (target, seeds) in
         TARGETS.iter().filter(|(target, _)| only.is_empty() || only.iter().any(|name| name == target))
     {
@@ -34,5 +37,22 @@ pub fn run(only: &[String], seconds: u32) -> Result<()> {
         // The parsers are safe Rust, so overflow checks find more for the time than a sanitizer does.
         cmd!(shell, "cargo fuzz run --sanitizer none --release --debug-assertions --codegen-units 16 {target} {found} {seeds...} -- {limits...}").run()?;
     }
+    Ok(())
+}
+
+/// Seeds for the `packages` target, in formats of which `testdata/` keeps no file.
+fn write_packages(shell: &Shell) -> Result<()> {
+    let seeds = &shell.create_dir("fuzz/corpus/packages")?;
+    let files = &["testdata/kpack/lib", "testdata/kpack/.kpack"];
+    for name in ["plain.tar", "small.tar.gz", "data.tar.xz", "small.tar.zst"] {
+        cmd!(shell, "tar --create --auto-compress --file {seeds}/{name} {files...}").quiet().run()?;
+    }
+    cmd!(shell, "python3 -m zipfile --create {seeds}/small.whl {files...}").quiet().run()?;
+    shell.write_file(seeds.join("debian-binary"), "2.0\n")?;
+    cmd!(shell, "ar rcS {seeds}/small.deb {seeds}/debian-binary {seeds}/data.tar.xz").quiet().run()?;
+    let header = [b"AKS2", &[30, 0, 0, 0][..], &[1, 0, 0, 0], &[22, 0, 0, 0]].concat();
+    let image = [0, 64, 0, 8, 2].map(u32::to_le_bytes).concat();
+    shell.write_file(seeds.join("small.aks2"), [&header, &image, &b"k\0payload!"[..]].concat())?;
+    shell.write_file(seeds.join("index.dat"), b"\x82\xa4type\xabPlaceholder\xa5value\xb7TensileLibrary_x_gfx90a")?;
     Ok(())
 }
