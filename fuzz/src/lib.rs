@@ -53,6 +53,7 @@ pub fn bitcode(data: &[u8]) {
 
 /// Host images, the stub interpreter, mangled names and DWARF.
 pub fn launch(data: &[u8]) {
+    drop(launch::offload_tables(data));
     let Ok(Some(host)) = HostCode::parse(data) else { return };
     assert_eq!(host.signatures().len(), host.wrappers().len());
     drop(launch::debug::functions(data, &(0..0x3000).step_by(16).collect()));

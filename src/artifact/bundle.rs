@@ -101,9 +101,9 @@ impl Bundle {
         Self { index: 0, container, member: None, host: None, section: None, offset: 0, size, storage, entries }
     }
 
-    /// The index to show to a person; `None` for a bare code object, which is a bundle only in this model.
+    /// The index to show to a person; `None` for bare code, which is a bundle only in this model.
     pub fn number(&self) -> Option<usize> {
-        (self.container != Container::CodeObject).then_some(self.index)
+        (!self.container.is_bare_code()).then_some(self.index)
     }
 
     /// The entries that are not the host's.

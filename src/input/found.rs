@@ -27,6 +27,7 @@ impl Found {
         self.leftovers.other_files.extend(other.leftovers.other_files);
         self.leftovers.errors.extend(other.leftovers.errors);
         self.leftovers.targets.extend(other.leftovers.targets);
+        self.leftovers.saw_amd_code |= other.leftovers.saw_amd_code;
         self.leftovers.tensile_files.extend(other.leftovers.tensile_files);
         self.waiting.extend(other.waiting);
         self
@@ -60,6 +61,7 @@ impl Found {
     pub(super) fn visited(artifact: &Artifact, visit: Visit<'_>) -> Self {
         let mut found = Self::default();
         if artifact.has_amd_code() {
+            found.leftovers.saw_amd_code = true;
             found.leftovers.targets = artifact.targets().into_iter().cloned().collect();
         } else {
             let description = artifact.description_without_amd_code();

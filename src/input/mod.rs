@@ -47,6 +47,9 @@ pub struct Leftovers {
     /// The targets of all inputs, chosen or not, to show when a filter matches nothing.
     #[serde(skip)]
     pub targets: BTreeSet<TargetId>,
+    /// Whether any input holds AMD code. Bitcode for any processor has no target.
+    #[serde(skip)]
+    pub saw_amd_code: bool,
     /// The files that are named as Tensile names its own.
     #[serde(skip)]
     pub tensile_files: Vec<TensileFile>,

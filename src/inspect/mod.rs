@@ -38,7 +38,7 @@ pub struct InspectedEntry {
     pub path: String,
     /// The member of the static archive.
     pub member: Option<String>,
-    /// The bundle's position in the file; null for a bare code object.
+    /// The bundle's position in the file; null for bare code.
     pub bundle: Option<usize>,
     /// The entry's ID.
     pub id: String,

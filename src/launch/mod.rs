@@ -18,6 +18,7 @@ pub mod debug;
 mod image;
 mod machine;
 mod mangled;
+mod openmp;
 mod registration;
 mod signature;
 mod site;
@@ -26,6 +27,7 @@ mod wrapper;
 
 use image::Image;
 use machine::{Abi, Machine};
+pub use openmp::{OffloadTable, offload_tables};
 use rayon::prelude::*;
 pub use registration::{RegisteredKernel, RegisteredVariable, Registrations};
 pub use signature::{Evidence, HostArgument, Signature, SizeRange};

@@ -23,7 +23,11 @@ impl Report for Inspection {
 }
 
 fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()> {
-    let target = entry.target.as_ref().map_or_else(|| entry.id.clone(), ToString::to_string);
+    let target = match (&entry.target, entry.bundle) {
+        (Some(target), _) => target.to_string(),
+        (None, Some(_)) => entry.id.clone(),
+        (None, None) => "The code".to_owned(),
+    };
     page.heading(1, &format!("{target} in {}", entry.path))?;
     let place = [
         entry.member.as_ref().map(|member| format!("member {member}")),
@@ -31,8 +35,10 @@ fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()>
         Some(entry.offset.map_or_else(|| "compressed".to_owned(), |offset| format!("offset {offset:#x}"))),
         Some(words::size(entry.size)),
     ];
-    let mut fields =
-        vec![("entry".to_owned(), entry.id.clone()), ("stored".to_owned(), words::join(place.into_iter().flatten()))];
+    // Bare code has no ID of its own. The one that it would get in a bundle says something only if it has a target.
+    let has_id = entry.target.is_some() || entry.bundle.is_some();
+    let mut fields = Vec::from_iter(has_id.then(|| ("entry".to_owned(), entry.id.clone())));
+    fields.push(("stored".to_owned(), words::join(place.into_iter().flatten())));
     let Some(object) = &entry.code_object else {
         match &entry.bitcode {
             Some(module) => fields.extend(super::module::fields(module, page)),

@@ -19,7 +19,7 @@ impl Report for KernelTable {
         if !self.kernels.is_empty() {
             page.listing(&table(self, page.verbose))?;
             page.paragraph(&totals(&self.kernels))?;
-        } else if !self.leftovers.targets.is_empty() && self.not_decoded.is_empty() {
+        } else if self.leftovers.saw_amd_code && self.not_decoded.is_empty() {
             page.paragraph("No kernels.")?;
         }
         let mut skipped: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();

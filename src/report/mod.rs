@@ -50,7 +50,7 @@ pub trait Report: Serialize {
 fn describe_other_files(leftovers: &Leftovers, found_any: bool, page: &mut Page<'_>) -> io::Result<()> {
     const MOST_NAMED: usize = 3;
     let others = &leftovers.other_files;
-    if others.is_empty() && !found_any && leftovers.errors.is_empty() && leftovers.targets.is_empty() {
+    if others.is_empty() && !found_any && leftovers.errors.is_empty() && !leftovers.saw_amd_code {
         return page.paragraph("No AMD device code, and no other binary, was found.");
     }
     if others.len() <= MOST_NAMED {

@@ -45,11 +45,12 @@ fn coverage(summary: &Summary) -> Vec<(&'static str, String)> {
             number(exact),
             number(summary.arguments_size_checked - exact),
         );
-        fields.extend([
-            ("registered", words::join(registered)),
-            ("launch stubs", format!("{} of {} decoded", number(summary.stubs_decoded), number(kernels))),
-            ("arguments", sizes),
-        ]);
+        fields.push(("registered", words::join(registered)));
+        let stubs = kernels - summary.target_regions;
+        if stubs > 0 {
+            let decoded = format!("{} of {} decoded", number(summary.stubs_decoded), number(stubs));
+            fields.extend([("launch stubs", decoded), ("arguments", sizes)]);
+        }
     }
     fields.extend(summary.unchecked.iter().enumerate().map(|(index, unchecked)| {
         (

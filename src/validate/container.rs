@@ -37,10 +37,10 @@ pub(super) fn check_payload(bundle: &Bundle, entry: &Entry, payload: &[u8], faul
 /// Why the rules about kernels cannot be applied to an entry that is sound in itself.
 pub(super) fn why_not_machine_code(entry: &Entry, payload: &[u8]) -> Option<&'static str> {
     match Content::of(payload) {
-        _ if !entry.is_amd() => Some("it is for another vendor's device"),
-        Content::Bitcode => Some("it is bitcode, of which only the target is checked"),
-        Content::SpirV => Some("it is SPIR-V, which the runtime compiles"),
-        Content::Text => Some("it is text"),
+        _ if !entry.is_amd() => Some("code for another vendor's device"),
+        Content::Bitcode => Some("bitcode, of which only the target is checked"),
+        Content::SpirV => Some("SPIR-V, which the runtime compiles"),
+        Content::Text => Some("text, not yet compiled"),
         _ => None,
     }
 }

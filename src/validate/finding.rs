@@ -25,6 +25,8 @@ pub(crate) struct Fault {
     /// Mangled.
     pub(crate) kernel: Option<String>,
     pub(crate) detail: Option<String>,
+    /// Replaces the rule's, which is what the HIP runtime does.
+    pub(crate) symptom: Option<&'static str>,
     /// Replaces the rule's general advice.
     pub(crate) fix: Option<String>,
 }
@@ -40,6 +42,7 @@ impl Fault {
             target: None,
             kernel: None,
             detail: None,
+            symptom: None,
             fix: None,
         }
     }
@@ -62,6 +65,10 @@ impl Fault {
 
     pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
+    }
+
+    pub(crate) fn with_symptom(self, symptom: &'static str) -> Self {
+        Self { symptom: Some(symptom), ..self }
     }
 
     pub(crate) fn with_fix(self, fix: impl Into<String>) -> Self {
@@ -117,7 +124,7 @@ impl Finding {
                 targets: BTreeSet::new(),
                 kernels: BTreeSet::new(),
                 details: Vec::new(),
-                symptom: rule.description().symptom.to_owned(),
+                symptom: fault.symptom.unwrap_or(rule.description().symptom).to_owned(),
                 fix: fault.fix.unwrap_or_else(|| rule.description().fix.to_owned()),
             });
             finding.bundles.extend(fault.bundle);

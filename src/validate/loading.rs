@@ -55,6 +55,11 @@ fn undefined_symbol(device: &Device<'_>, name: &str) -> Fault {
         fault("the ROCm device libraries were not linked, so their symbols are undefined")
             .with_detail(name)
             .with_fix("Link ocml.bc, ockl.bc and the oclc_*.bc settings into the bitcode; with clang, drop -nogpulib.")
+    } else if name.starts_with("__kmpc_") {
+        fault("the OpenMP device runtime was not linked, so its symbols are undefined")
+            .with_detail(name)
+            .with_symptom("The image fails to load, and none of its target regions runs on the GPU.")
+            .with_fix("Install the OpenMP device runtime for this compiler, and drop -nogpulib.")
     } else {
         fault("the code object uses symbols that nothing defines").with_detail(demangle::signature(name))
     }

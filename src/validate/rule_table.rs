@@ -132,6 +132,11 @@ rules! {
     symptom: "The loader refuses it: HSA_STATUS_ERROR_INVALID_CODE_OBJECT."
     fix: "Link it with ld.lld -shared before bundling it."
 
+    OldOpenMpImage "old-openmp-image" Warning
+    when: "A linked OpenMP image is older than code object v5."
+    symptom: "The runtime of LLVM 22 refuses it: \"invalid AMD ABI version, must be version 5 or above\"."
+    fix: "Build with -mcode-object-version=5 or later, or ship the OpenMP runtime of the compiler that built it."
+
     StrippedCodeObject "stripped-code-object" Error
     when: "A code object has lost its .symtab or .strtab."
     symptom: "The loader finds no kernels, and the first launch aborts with \"Cannot find Symbol with name\"."

@@ -16,6 +16,8 @@ pub struct Summary {
     pub kernels: usize,
     /// Kernels that host code registers. Each registration counts once, however many targets there are.
     pub registered_kernels: usize,
+    /// Those among them that are OpenMP target regions, and so have no launch stub.
+    pub target_regions: usize,
     /// Variables that host code registers.
     pub registered_variables: usize,
     /// Registered kernels whose launch stub was followed to the launch.
@@ -55,6 +57,7 @@ impl Summary {
         self.code_objects += other.code_objects;
         self.kernels += other.kernels;
         self.registered_kernels += other.registered_kernels;
+        self.target_regions += other.target_regions;
         self.registered_variables += other.registered_variables;
         self.stubs_decoded += other.stubs_decoded;
         self.arguments += other.arguments;

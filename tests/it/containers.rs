@@ -129,6 +129,20 @@ fn bitcode_for_another_processor_is_found() {
 }
 
 #[test]
+fn a_library_with_a_member_for_each_target_has_no_gap() {
+    let (one, other) = (fixture("containers/vector-gfx90a.bc"), fixture("containers/library.bc"));
+    let archive = gfxbin::host::write_archive(&[("one.bc", &one), ("other.bc", &other)]).unwrap();
+    let listing = Sandbox::new().with("lib.a", archive.to_vec()).gfxbin("list lib.a").exits(0).stdout;
+    assert!(listing.contains("1/2") && !listing.contains("gap"), "{listing}");
+}
+
+#[test]
+fn bitcode_for_any_processor_is_amd_code() {
+    assert_eq!(gfxbin("kernels containers/portable.bc").exits(0).stdout, "No kernels.\n");
+    snapshot!("portable", gfxbin("inspect containers/portable.bc").exits(0));
+}
+
+#[test]
 fn damaged_bitcode_never_panics_and_cut_bitcode_fails() {
     let sound = fixture("containers/library.bc");
     for position in 0..sound.len() {

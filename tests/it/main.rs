@@ -11,6 +11,7 @@ mod kernels;
 mod launch;
 mod list;
 mod manual;
+mod openmp;
 mod packages;
 mod properties;
 mod prune;

@@ -110,9 +110,12 @@ impl<'data> Image<'data> {
     /// Lays out a host file, or gives `None` if it has no fat binary wrappers.
     pub fn parse(data: &'data [u8]) -> Result<Option<Self>> {
         let file = File::parse(data).map_err(damaged)?;
-        if !file.sections().any(|section| holds_wrappers(&section)) {
-            return Ok(None);
-        }
+        let has_wrappers = file.sections().any(|section| holds_wrappers(&section));
+        has_wrappers.then(|| Self::load(file, data)).transpose()
+    }
+
+    /// Lays out `file`, which was parsed from `data`.
+    pub fn load(file: File<'data>, data: &'data [u8]) -> Result<Self> {
         if file.architecture().address_size().is_some_and(|size| size.bytes() != 8) {
             return Err(unsupported());
         }
@@ -138,7 +141,7 @@ impl<'data> Image<'data> {
         }
         image.regions.sort_by_key(|region| region.address);
         image.pointers.sort_by_key(|pointer| pointer.at);
-        Ok(Some(image))
+        Ok(image)
     }
 
     fn note_tables(&mut self, address_of: impl Fn(&object::Section) -> Option<u64>) {
@@ -204,6 +207,20 @@ impl<'data> Image<'data> {
 
     fn pointer(&self, address: u64) -> Option<&Pointer> {
         self.pointers.get(self.pointers.binary_search_by_key(&address, |pointer| pointer.at).ok()?)
+    }
+
+    /// The place and value of each pointer in constant data whose value is `wanted`.
+    pub fn pointers_to(&self, wanted: impl Fn(u64) -> bool) -> Vec<(u64, u64)> {
+        let mut found: Vec<_> =
+            self.pointers.iter().filter(|it| wanted(it.value)).map(|it| (it.at, it.value)).collect();
+        // Where the address is fixed or the relocations are packed, only the bytes show a pointer.
+        let constants = [".data.rel.ro", ".rodata"].into_iter().filter_map(|name| self.file.section_by_name(name));
+        for section in constants.filter(|_| found.is_empty()).collect::<Vec<_>>() {
+            let (start, size) = (section.address(), section.size().min(self.mapped_length(section.address())));
+            let places = (start & !7..start.saturating_add(size)).step_by(8);
+            found.extend(places.filter_map(|at| Some((at, self.integer(at, 8).filter(|value| wanted(*value))?))));
+        }
+        found
     }
 
     /// The file offset of the byte that is mapped at `address`.

@@ -17,7 +17,7 @@ pub(super) fn count_host(side: &HostSide<'_>, summary: &mut Summary) {
     }
     for module in &side.modules {
         if module.wrapper.pointee == Pointee::External {
-            summary.leave_unchecked("wrapper", "its device code is not linked yet", 1);
+            summary.leave_unchecked("wrapper", "the device code is not linked yet", 1);
         } else if matches!(module.wrapper.kind, WrapperKind::Unknown(_)) {
             continue;
         } else if !module.complete {

@@ -4,6 +4,7 @@ mod arguments;
 mod coverage;
 mod layout;
 mod names;
+mod openmp;
 mod twin;
 mod wrappers;
 
@@ -26,6 +27,7 @@ pub(super) struct Hosts<'a> {
     by_bundle: HashMap<usize, Vec<(usize, usize)>>,
     /// The strings of the hosts whose code cannot be decoded, sorted by their ends.
     strings: OnceLock<Vec<&'a [u8]>>,
+    openmp: openmp::Tables<'a>,
 }
 
 /// One code object, with its kernels by name.
@@ -34,13 +36,23 @@ struct Target<'a> {
     kernels: HashMap<&'a str, &'a Kernel<'a>>,
 }
 
+impl<'a> Target<'a> {
+    /// Those of `devices` whose metadata is decoded.
+    fn all(devices: &'a [Device<'a>]) -> Vec<Self> {
+        (devices.iter().filter(|device| device.object.header().why_not_decoded().is_none()))
+            .map(|device| Self { device, kernels: device.metadata.kernels.iter().map(|it| (it.name, it)).collect() })
+            .collect()
+    }
+}
+
 /// The code objects that have one kernel, each with its version of it.
 type Versions<'a> = [(&'a Device<'a>, &'a Kernel<'a>)];
 
 impl<'a> Hosts<'a> {
     /// Reads the host code, and checks what needs no code object.
     pub(super) fn read(artifact: &'a Artifact, checked: &mut Checked) -> Self {
-        let mut hosts = Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new() };
+        let openmp = openmp::Tables::read(artifact, checked);
+        let mut hosts = Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp };
         for side in artifact.host_sides() {
             match side {
                 Ok(side) => hosts.sides.push(side),
@@ -67,12 +79,11 @@ impl<'a> Hosts<'a> {
 
     /// Checks the code objects of one bundle against the modules that point at it.
     pub(super) fn check_bundle(&self, bundle: &Bundle, devices: &[Device<'_>], checked: &mut Checked) {
+        self.openmp.check_bundle(bundle, devices, &mut checked.faults);
         let Some(positions) = self.by_bundle.get(&bundle.index) else { return };
         let modules: Vec<&Module> =
             positions.iter().filter_map(|&(side, module)| self.sides.get(side)?.modules.get(module)).collect();
-        let targets: Vec<_> = (devices.iter().filter(|device| device.object.header().why_not_decoded().is_none()))
-            .map(|device| Target { device, kernels: device.metadata.kernels.iter().map(|it| (it.name, it)).collect() })
-            .collect();
+        let targets = Target::all(devices);
 
         let mut versions = Vec::new();
         let mut absent = Vec::new();

@@ -71,9 +71,9 @@ pub(super) fn check_variables(modules: &[&Module<'_>], targets: &[Target<'_>], f
     }
 }
 
-fn check_variable(variable: &RegisteredVariable<'_>, device: &Device<'_>) -> Option<Fault> {
+pub(super) fn check_variable(variable: &RegisteredVariable<'_>, device: &Device<'_>) -> Option<Fault> {
     let name = || demangle::signature(variable.name);
-    let Some(symbol) = device.symbols.get(variable.name) else {
+    let Some(symbol) = device.symbols.get(variable.name).filter(|symbol| symbol.global) else {
         let fault = device.fault(
             Rule::VariableMissing,
             format!("the host registers the variable {}, which some targets lack", name()),
