@@ -10,6 +10,8 @@ use crate::{
 };
 
 const LONGEST_LINE: usize = 300;
+/// Two lines of an 80-column page.
+const LONGEST_NAME: usize = 120;
 
 pub(super) fn tone(severity: Severity) -> Tone {
     match severity {
@@ -45,7 +47,7 @@ fn describe_cause<'a>(same: &[&'a Finding], advised: &mut Option<&'a str>, page:
     let Some(first) = same.first() else { return Ok(()) };
     page.status(tone(first.severity), &format!("{}[{}]", first.severity, first.rule), &first.message)?;
     let advise = advised.replace(&first.fix) != Some(&first.fix);
-    page.fields(fields(same, page.at_most(3), page.at_most(LONGEST_LINE), advise))
+    page.fields(fields(same, page.at_most(3), page.verbose, advise))
 }
 
 /// What a finding says after its message, a line for each field, for formats that lay text out themselves.
@@ -54,11 +56,15 @@ pub(super) fn plain_text(finding: &Finding) -> String {
         "" => format!("  {}", printable(&value)),
         name => format!("{name}: {}", printable(&value)),
     };
-    fields(&[finding], 10, LONGEST_LINE, true).into_iter().map(line).collect::<Vec<_>>().join("\n")
+    fields(&[finding], 10, false, true).into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// At most `shown` lines of each kind, of at most `longest` columns.
-fn fields(same: &[&Finding], shown: usize, longest: usize, advise: bool) -> Vec<(&'static str, String)> {
+/// At most `shown` lines of each kind. Unless they are to be `whole`, they are shortened, and kernels lose their parameters.
+fn fields(same: &[&Finding], shown: usize, whole: bool, advise: bool) -> Vec<(&'static str, String)> {
+    let longest = if whole { usize::MAX } else { LONGEST_LINE };
+    let kernel = |name: &String| {
+        if whole { demangle::signature(name).into() } else { elide(&demangle::name(name), LONGEST_NAME).into() }
+    };
     let mut fields = Vec::new();
     let mut add = |name: &'static str, lines: &mut dyn ExactSizeIterator<Item = String>| {
         let more = lines.len().saturating_sub(shown);
@@ -74,7 +80,7 @@ fn fields(same: &[&Finding], shown: usize, longest: usize, advise: bool) -> Vec<
     let details: Vec<_> = same.iter().flat_map(|finding| &finding.details).collect();
     add("in", &mut same.iter().map(|finding| place(finding, shown)));
     add("targets", &mut (!targets.is_empty()).then(|| words::join(targets)).into_iter());
-    add("kernels", &mut kernels.into_iter().map(|name| demangle::signature(name).into_owned()));
+    add("kernels", &mut kernels.into_iter().map(kernel));
     add("details", &mut details.into_iter().cloned());
     if let Some(first) = same.first().filter(|_| advise) {
         fields.extend([("effect", first.symptom.clone()), ("fix", first.fix.clone())]);

@@ -35,15 +35,15 @@ fn small_objects() -> Vec<String> {
     SMALL_TARGETS.map(|target| text(fixture(&format!("objects/kernels-{target}.hsaco")))).into()
 }
 
-/// `clang-offload-bundler` arguments that name `targets`, and a file for each.
+/// `clang-offload-bundler` arguments that name the empty host entry and `targets`, and a file for each, as clang does.
 fn bundler_arguments(
     targets: &[&str],
     flag: &str,
     files: impl IntoIterator<Item = impl std::fmt::Display>,
 ) -> Vec<String> {
-    let ids: Vec<String> = targets.iter().map(|target| format!("hipv4-amdgcn-amd-amdhsa--{target}")).collect();
-    let fixed = ["-type=o".to_owned(), "-bundle-align=4096".to_owned(), format!("-targets={}", ids.join(","))];
-    fixed.into_iter().chain(files.into_iter().map(|file| format!("{flag}={file}"))).collect()
+    let ids: String = targets.iter().map(|target| format!(",hipv4-amdgcn-amd-amdhsa--{target}")).collect();
+    let fixed = format!("-type=o -bundle-align=4096 -targets=host-x86_64-unknown-linux-gnu{ids} {flag}=/dev/null");
+    fixed.split(' ').map(String::from).chain(files.into_iter().map(|file| format!("{flag}={file}"))).collect()
 }
 
 /// The words that `@name` stands for.
