@@ -38,25 +38,30 @@ impl Part {
 
     /// Reads the file at `path`, and refuses an ID that contradicts it.
     pub fn read(id: Option<&str>, path: &Path) -> Result<Self> {
-        let read = || {
-            let (data, own_id) = match id {
-                Some(id) if is_entry_id(id) => (Blob::open(path)?, None),
-                _ => own_id(input::open(path)?),
-            };
-            let id = match (id, own_id) {
-                (Some(id), _) if is_entry_id(id) => EntryId::new(id.to_ascii_lowercase()).canonical(),
-                (Some(target), own) => EntryId::for_gpu(own.as_ref().map_or("hip", EntryId::kind), &target.parse()?),
-                (None, Some(own)) => own,
-                (None, None) => {
-                    let reason =
-                        "this file does not say which AMD GPU it is for; name it as ID=FILE, or unbundle it first";
-                    return Err(Error::refused(reason));
-                }
-            };
-            check_label(&id, &data)?;
-            Ok(Self { id, data: data.detached(), path: path.to_owned() })
+        let read = || match id {
+            None => Self::of_bare_code(input::open(path)?, path),
+            Some(id) if is_entry_id(id) => {
+                Self::new(EntryId::new(id.to_ascii_lowercase()).canonical(), Blob::open(path)?, path)
+            }
+            Some(target) => {
+                let (data, own) = own_id(input::open(path)?);
+                Self::new(EntryId::for_gpu(own.as_ref().map_or("hip", EntryId::kind), &target.parse()?), data, path)
+            }
         };
         read().map_err(|error| error.in_file(path.display()))
+    }
+
+    /// Refuses an ID that contradicts `data`. `path` is what messages call it.
+    pub fn new(id: EntryId, data: Blob, path: &Path) -> Result<Self> {
+        check_label(&id, &data)?;
+        Ok(Self { id, data: data.detached(), path: path.to_owned() })
+    }
+
+    /// Takes the ID from the code itself.
+    pub(crate) fn of_bare_code(artifact: Artifact, path: &Path) -> Result<Self> {
+        let (data, id) = own_id(artifact);
+        let reason = "this file does not say which AMD GPU it is for; name it as ID=FILE, or unbundle it first";
+        Self::new(id.ok_or_else(|| Error::refused(reason))?, data, path)
     }
 
     /// The empty host entry that every fat binary starts with.
@@ -114,14 +119,26 @@ impl Default for Options {
 /// What [`pack`] wrote.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Packed {
-    /// The bundle.
+    /// The file that holds the bundle.
     pub path: String,
-    /// Its size in bytes.
+    /// The size of the bundle in bytes.
     pub size: u64,
     /// Null for a plain bundle.
     pub compression: Option<compressed::Header>,
     /// Its entries.
     pub entries: Vec<PackedEntry>,
+}
+
+impl Packed {
+    pub(crate) fn of(parts: &[Part], size: u64, compression: Option<compressed::Header>, path: &Path) -> Self {
+        let entry = |part: &Part| PackedEntry {
+            id: part.id.to_string(),
+            target: part.id.target(),
+            size: part.data.len() as u64,
+            source: part.path.display().to_string(),
+        };
+        Self { path: path.display().to_string(), size, compression, entries: parts.iter().map(entry).collect() }
+    }
 }
 
 /// One entry that was written.
@@ -151,16 +168,9 @@ pub struct PackedEntry {
 pub fn pack(parts: Vec<Part>, options: Options, output: &Path) -> Result<Packed> {
     output::Inputs::new(parts.iter().map(|part| part.path.as_path())).refuse_to_replace(output)?;
     let parts = complete(parts, options)?;
-    let (size, compression) = with_bundle(&parts, options, |bundle, compression| {
-        Output::write_pieces(output, bundle).map(|()| (bundle.size(), compression))
-    })?;
-    let entry = |part: &Part| PackedEntry {
-        id: part.id.to_string(),
-        target: part.id.target(),
-        size: part.data.len() as u64,
-        source: part.path.display().to_string(),
-    };
-    Ok(Packed { path: output.display().to_string(), size, compression, entries: parts.iter().map(entry).collect() })
+    with_bundle(&parts, options, |bundle, compression| {
+        Output::write_pieces(output, bundle).map(|()| Packed::of(&parts, bundle.size(), compression, output))
+    })
 }
 
 /// Refuses parts that one GPU could not choose between, and adds the host entry.

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use crate::bytes;
+use crate::{Blob, Result, Spool, bytes};
 
 static ZEROS: [u8; 1 << 16] = [0; 1 << 16];
 
@@ -68,6 +68,13 @@ impl<'a> Pieces<'a> {
     /// Writes every byte to `out`.
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         self.chunks().try_for_each(|chunk| out.write_all(chunk))
+    }
+
+    /// Every byte, in memory or, if there are too many, in a temporary file.
+    pub fn to_blob(&self) -> Result<Blob> {
+        let mut spool = Spool::expecting(self.size)?;
+        self.write_to(&mut spool)?;
+        spool.finish()
     }
 
     /// Every byte, in memory.

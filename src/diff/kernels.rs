@@ -70,10 +70,10 @@ fn layout_change(old: &[(u64, u64)], new: &[(u64, u64)]) -> Option<String> {
     if old.len() != new.len() {
         return Some(format!("{} → {}", words::count(old.len(), "argument"), new.len()));
     }
-    let ((old, new), position) = old.iter().zip(new).zip(1..).find(|((old, new), _)| old != new)?;
+    let ((old, new), position) = old.iter().zip(new).zip(0..).find(|((old, new), _)| old != new)?;
     Some(match old.1 == new.1 {
-        true => format!("argument {position} at offset {} → {}", old.0, new.0),
-        false => format!("argument {position} has {} → {} bytes", old.1, new.1),
+        true => format!("args[{position}] at offset {} → {}", old.0, new.0),
+        false => format!("args[{position}] has {} → {} bytes", old.1, new.1),
     })
 }
 

@@ -60,7 +60,10 @@ pub enum Pointee {
 impl Wrapper {
     /// The size of a record in bytes.
     pub const SIZE: u64 = 24;
-    const POINTER: u64 = 8;
+    /// Where in a record its pointer is.
+    pub(crate) const POINTER: u64 = 8;
+    /// A little-endian record of a bundle, with its pointer left for the linker.
+    pub(crate) const BLANK: [u8; 24] = *b"FPIH\x01\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
 
     /// The file offset of the record's own pointer field. Some linkers fill it in beside the addend.
     pub fn pointer_offset(&self) -> u64 {

@@ -22,7 +22,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Artifact, Blob, Error, Result, Spool,
+    Artifact, Blob, Error, Result,
     artifact::{Kind, in_order},
     bundle::{
         Pieces,
@@ -157,9 +157,7 @@ fn write_checked(artifact: &Artifact, plans: &[Plan<'_>], bytes: &Pieces<'_>, pa
         check(Blob::open(&staged)?)?;
     } else {
         // What goes into a pipe cannot be taken back, so it is checked first.
-        let mut spool = Spool::expecting(bytes.size())?;
-        bytes.write_to(&mut spool)?;
-        let written = spool.finish()?;
+        let written = bytes.to_blob()?;
         check(written.clone())?;
         output.write_all(&written)?;
     }

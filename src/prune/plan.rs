@@ -2,7 +2,7 @@
 
 use super::{Choice, Options, Packing};
 use crate::{
-    Blob, Error, Result, Spool,
+    Blob, Error, Result,
     artifact::{Bundle, Container, Entry, Storage},
     bundle::{Pieces, compressed, plain},
     bytes,
@@ -79,9 +79,11 @@ impl<'a> Plan<'a> {
                 let payloads = self.kept().map(|entry| contents.payload(entry)).collect::<Result<Vec<_>>>()?;
                 match compression {
                     None => Replacement::Plain(payloads),
-                    Some(_) => {
-                        Replacement::Stored(vec![pack::with_compression(&self.layout(&payloads)?, compression, spool)?])
-                    }
+                    Some(_) => Replacement::Stored(vec![pack::with_compression(
+                        &self.layout(&payloads)?,
+                        compression,
+                        |stored, _| stored.to_blob(),
+                    )?]),
                 }
             }
             Container::Sections | Container::OffloadBinary if compression.is_some() || self.is_emptied() => {
@@ -133,12 +135,6 @@ impl<'a> Plan<'a> {
             }
         }
     }
-}
-
-fn spool(stored: &Pieces<'_>, _: Option<compressed::Header>) -> Result<Blob> {
-    let mut spool = Spool::expecting(stored.size())?;
-    stored.write_to(&mut spool)?;
-    spool.finish()
 }
 
 pub(super) fn refuse_emptied(plans: &[Plan<'_>]) -> Result<()> {

@@ -1,9 +1,10 @@
-//! Views of the commands that write files: `bundle` and `unbundle`.
+//! Views of the commands that write files: `bundle`, `embed` and `unbundle`.
 
 use std::io;
 
 use super::{Page, Report, Table, describe_other_files};
 use crate::{
+    embed::Embedded,
     extract::{ExtractedFile, Extraction},
     pack::{Packed, PackedEntry},
     target::TargetId,
@@ -14,14 +15,35 @@ fn target_or_host(target: Option<&TargetId>) -> String {
     target.map_or_else(|| "host".to_owned(), TargetId::to_string)
 }
 
+/// `container` leads up to the bundle's size.
+fn describe_bundle(bundle: &Packed, container: &str, page: &mut Page<'_>) -> io::Result<()> {
+    let compression = bundle.compression.map_or_else(String::new, |header| {
+        format!(", compressed ({} v{}) from {}", header.method, header.version, words::size(header.inflated_size))
+    });
+    page.heading(1, &format!("Wrote {}: {container}{}{compression}", bundle.path, words::size(bundle.size)))?;
+    let row = |entry: &PackedEntry| [entry.id.clone(), words::size(entry.size), entry.source.clone()];
+    page.table(&Table::new(["Entry", ">Size", "From"]).rows(bundle.entries.iter().map(row)))
+}
+
 impl Report for Packed {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        let compression = self.compression.map_or_else(String::new, |header| {
-            format!(", compressed ({} v{}) from {}", header.method, header.version, words::size(header.inflated_size))
-        });
-        page.heading(1, &format!("Wrote {}: {}{compression}", self.path, words::size(self.size)))?;
-        let row = |entry: &PackedEntry| [entry.id.clone(), words::size(entry.size), entry.source.clone()];
-        page.table(&Table::new(["Entry", ">Size", "From"]).rows(self.entries.iter().map(row)))
+        describe_bundle(self, "", page)
+    }
+}
+
+impl Report for Embedded {
+    fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        describe_bundle(&self.bundle, &format!("{} object with a bundle of ", self.host), page)?;
+        page.heading(2, "For the host code")?;
+        let kernels = words::join_some(self.kernels.iter().map(|kernel| &kernel.identifier), page.at_most(6));
+        let fields = [
+            ("bundle", Some(&self.symbol)),
+            ("wrapper", Some(&self.wrapper_symbol)),
+            ("header", self.header.as_ref()),
+            ("source", self.source.as_ref()),
+            ("kernels", self.header.as_ref().and(Some(&kernels))),
+        ];
+        page.fields(fields.into_iter().filter_map(|(name, value)| Some((name, value?))))
     }
 }
 

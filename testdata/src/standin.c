@@ -3,6 +3,7 @@
  *   wrapper MAGIC VERSION INDEX HEAD   HEAD is the first 32 bytes behind the pointer, in hex
  *   kernel WRAPPER NAME                WRAPPER counts the `wrapper` lines from 0
  *   variable WRAPPER NAME SIZE
+ *   configuration X Y Z X Y Z SHARED STREAM   the grid and block of the next launch
  *   launch NAME BYTES...               one word of hex for each argument
  *
  * Like the real runtime, it cannot tell how many arguments a launch has, or their sizes. Give them
@@ -20,7 +21,9 @@
 typedef struct { uint32_t x, y, z; } dim3;
 typedef struct { uint32_t magic, version; const unsigned char *data; uint64_t index; } wrapper;
 typedef struct kernel { const void *handle; const char *name; struct kernel *next; } kernel;
+typedef struct { dim3 grid, block; size_t shared; void *stream; } configuration;
 
+static configuration pushed;
 static kernel *kernels;
 static long wrapper_count;
 
@@ -93,12 +96,16 @@ void __hipRegisterManagedVar(long *module, void **pointer, void *initial, const 
 void __hipRegisterSurface(void) {}
 void __hipRegisterTexture(void) {}
 
-int __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void *stream) { return 0; }
+int __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void *stream) {
+    pushed = (configuration){grid, block, shared, stream};
+    return 0;
+}
 
 int __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, void **stream) {
-    *grid = *block = (dim3){1, 1, 1};
-    *shared = 0;
-    *stream = NULL;
+    *grid = pushed.grid;
+    *block = pushed.block;
+    *shared = pushed.shared;
+    *stream = pushed.stream;
     return 0;
 }
 
@@ -106,12 +113,21 @@ int hipLaunchKernel(const void *handle, dim3 grid, dim3 block, void **arguments,
     const kernel *found = kernels;
     while (found && found->handle != handle) found = found->next;
     if (!found) return 98; /* hipErrorInvalidDeviceFunction */
+    printf("configuration %u %u %u %u %u %u %zu %zx\n", grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+           (size_t)stream);
     printf("launch %s", found->name);
     char *sizes = getenv("STANDIN_SIZES");
     for (size_t size; sizes && (size = strtoul(sizes, &sizes, 10)) > 0;) print_hex(*arguments++, size);
     putchar('\n');
     return 0;
 }
+
+int hipMalloc(void **pointer, size_t size) {
+    *pointer = (void *)0x1000;
+    return 0;
+}
+
+int hipDeviceSynchronize(void) { return 0; }
 
 #ifdef STANDIN_MAIN
 #include <dlfcn.h>

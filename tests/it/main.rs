@@ -6,6 +6,7 @@ mod bundler;
 mod code_object_rules;
 mod containers;
 mod diff;
+mod embed;
 mod inputs;
 mod kernels;
 mod launch;

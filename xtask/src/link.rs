@@ -31,7 +31,7 @@ fn undefined(shell: &Shell, version: &str, object: &Path) -> Result<Vec<String>>
     Ok(names.lines().map(str::to_owned).collect())
 }
 
-/// Links a shared library or a DLL. `-s` in `flags` strips it; the others are for an ELF linker.
+/// Links a shared library or a DLL. `-s` in `flags` strips it; the others go to the linker, and may be more objects.
 pub fn library(shell: &Shell, version: u32, host: Host, object: &Path, flags: &[&str], output: &Path) -> Result<()> {
     let version = version.to_string();
     if host != Host::Windows {
@@ -46,9 +46,12 @@ pub fn library(shell: &Shell, version: u32, host: Host, object: &Path, flags: &[
     shell.write_file(&exports, format!("LIBRARY amdhip64.dll\nEXPORTS\n{names}\n"))?;
     cmd!(shell, "llvm-dlltool-{version} -m i386:x86-64 -d {exports} -l {imports}").quiet().run()?;
     let debug = (!flags.contains(&"-s")).then_some("/debug:dwarf");
+    let objects = flags.iter().filter(|flag| !flag.starts_with('-'));
     let options = "/dll /noentry /nodefaultlib /noimplib /brepro /opt:noref /ignore:longsections".split(' ');
     let output = [OsStr::new("/out:"), output.as_os_str()].join(OsStr::new(""));
-    Ok(cmd!(shell, "lld-link-{version} {options...} {debug...} {object} {imports} {output}").quiet().run()?)
+    Ok(cmd!(shell, "lld-link-{version} {options...} {debug...} {object} {objects...} {imports} {output}")
+        .quiet()
+        .run()?)
 }
 
 /// Links an ELF program at a fixed address, against a library that has only the names that it needs.

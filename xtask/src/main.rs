@@ -4,6 +4,7 @@ mod bench;
 mod bundler;
 mod corpus;
 mod docs;
+mod embed;
 mod fixtures;
 mod fuzz;
 mod install;
@@ -69,6 +70,8 @@ enum Task {
         /// Only this family
         family: Option<String>,
     },
+    /// Link and run what `embed` writes, for each host, and run the commands of docs/compiler-writers.md
+    Embed,
     /// Prune linked files, then load them under the stand-in runtime and show them to binutils and LLVM
     Prune {
         /// Check these libraries, not the ones that this task links
@@ -91,6 +94,7 @@ fn main() -> anyhow::Result<()> {
         Task::Corpus => corpus::check(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),
+        Task::Embed => embed::check(),
         Task::Prune { libraries, keep } => prune::run(&libraries, &keep),
         Task::Standin => standin::compare(),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),

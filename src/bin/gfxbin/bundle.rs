@@ -1,6 +1,6 @@
 //! `gfxbin bundle`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gfxbin::{
     Result,
@@ -59,10 +59,10 @@ impl Compression {
 }
 
 /// Reads `[ID=]FILE` arguments, and reports every one that fails.
-pub fn read_parts(arguments: &[PathBuf]) -> Result<Vec<Part>, Status> {
+pub fn read_each<T>(arguments: &[PathBuf], read: fn(&Path) -> Result<T>) -> Result<Vec<T>, Status> {
     let (mut parts, mut errors) = (Vec::new(), Vec::new());
     for argument in arguments {
-        Part::from_argument(argument).map_or_else(|error| errors.push(error), |part| parts.push(part));
+        read(argument).map_or_else(|error| errors.push(error), |part| parts.push(part));
     }
     if errors.is_empty() { Ok(parts) } else { Err(view::complain(&errors)) }
 }
@@ -70,7 +70,7 @@ pub fn read_parts(arguments: &[PathBuf]) -> Result<Vec<Part>, Status> {
 impl Args {
     pub fn run(self) -> Result<Status> {
         crate::clean_up_on_interrupt();
-        let parts = match read_parts(&self.parts) {
+        let parts = match read_each(&self.parts, Part::from_argument) {
             Ok(parts) => parts,
             Err(status) => return Ok(status),
         };

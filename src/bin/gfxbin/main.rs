@@ -2,6 +2,7 @@
 
 mod bundle;
 mod diff;
+mod embed;
 mod filter;
 mod inspect;
 mod kernels;
@@ -53,6 +54,7 @@ enum Command {
     Rules(rules::Args),
     Bundle(bundle::Args),
     Unbundle(unbundle::Args),
+    Embed(embed::Args),
     Diff(diff::Args),
     Size(size::Args),
     Prune(prune::Args),
@@ -70,6 +72,7 @@ fn main() -> ExitCode {
         Command::Rules(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Unbundle(args) => args.run(),
+        Command::Embed(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Size(args) => args.run(),
         Command::Prune(args) => args.run(),

@@ -1,6 +1,6 @@
 //! Prunes real linker output, then loads it and shows it to other tools.
 
-mod judge;
+pub mod judge;
 mod links;
 
 use std::path::{Path, PathBuf};
