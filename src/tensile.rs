@@ -1,9 +1,9 @@
 //! Tensile's library directory, where rocBLAS and hipBLASLt keep their kernels: what its files' names mean, and which files
 //! an index names.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, io::Read};
 
-use crate::{Result, msgpack::Cursor, target::TargetId};
+use crate::{Blob, Error, Result, limits, msgpack::Cursor, target::TargetId};
 
 const PREFIX: &str = "TensileLibrary";
 
@@ -58,8 +58,20 @@ impl<'a> Name<'a> {
     }
 }
 
-/// The stems of the shards that a MessagePack index names.
-pub fn shards_in_messagepack(index: &[u8]) -> Result<BTreeSet<&str>> {
+/// The stems of the shards that an index names. Its `name` tells the format, as it does to Tensile.
+pub fn shards(name: &str, index: &[u8]) -> Result<BTreeSet<String>> {
+    if let Some(name) = name.strip_suffix(".zlib").filter(|name| !name.ends_with(".zlib")) {
+        let limit = limits::unpacked_size(index.len() as u64);
+        let inflated = Blob::read(&mut flate2::bufread::ZlibDecoder::new(index).take(limit.most + 1));
+        let inflated = inflated.map_err(|error| Error::damaged("the compressed Tensile index", error.cause()))?;
+        limit.check(inflated.len() as u64)?;
+        return shards(name, &inflated).map_err(Error::in_inflated_data);
+    }
+    let stems = if name.ends_with(".yaml") { shards_in_yaml(index) } else { shards_in_messagepack(index)? };
+    Ok(stems.into_iter().map(str::to_owned).collect())
+}
+
+fn shards_in_messagepack(index: &[u8]) -> Result<BTreeSet<&str>> {
     // A damaged index must not pass for one that names nothing.
     Cursor::new(index).map("the Tensile index", |_, value| value.skip().map(drop))?;
     let mut shards = BTreeSet::new();
@@ -72,8 +84,7 @@ pub fn shards_in_messagepack(index: &[u8]) -> Result<BTreeSet<&str>> {
     Ok(shards)
 }
 
-/// The stems of the shards that a YAML index names.
-pub fn shards_in_yaml(index: &[u8]) -> BTreeSet<&str> {
+fn shards_in_yaml(index: &[u8]) -> BTreeSet<&str> {
     let words = index.split(|byte| byte.is_ascii_whitespace() || b"{}[],'\"".contains(byte));
     words.filter_map(|word| str::from_utf8(word).ok()).filter(|word| is_shard(word)).collect()
 }

@@ -72,7 +72,7 @@ pub fn commands(data: &[u8]) {
 /// Wheels, tar files and Debian packages, and the files in which libraries keep their kernels.
 pub fn packages(data: &[u8]) {
     drop((kpack::Marker::parse(data), kpack::items(data)));
-    drop((tensile::shards_in_messagepack(data), tensile::shards_in_yaml(data)));
+    drop(["dat", "yaml", "dat.zlib"].map(|suffix| tensile::shards(&format!("index.{suffix}"), data)));
     // No mutation survives xz's checksum, so the stream is taken as if it were inflated.
     drop(aks2::Archive::parse(data).and_then(|archive| archive.images(archive.stream)));
     let (_directory, paths) = &saved(data);

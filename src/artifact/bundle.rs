@@ -5,12 +5,13 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Content, Entry};
+use super::{Content, Entry, Selection};
 use crate::{
     Blob, Error, Result, Spool,
     bitcode::{self, Module},
     bundle::compressed::{self, Compressed, HashCheck},
     code_object::CodeObject,
+    target::TargetId,
 };
 
 /// The format that groups a bundle's entries.
@@ -141,6 +142,20 @@ impl Bundle {
             }
         };
         Ok(Contents { bundle: self, data })
+    }
+
+    /// The mangled names of the kernels of its first AMD entry, by which a person knows the bundle. Empty if they cannot be read.
+    pub fn kernel_names(&self) -> Vec<String> {
+        let names = |entry: &Entry| {
+            let payload = self.open(HashCheck::Skip)?.payload(entry)?;
+            let of_object = entry.with_code_object(self, &payload, |object| {
+                Ok(object.metadata()?.kernels.iter().map(|kernel| kernel.name.to_owned()).collect())
+            })?;
+            let of_module = entry.with_bitcode(self, &payload, |it| Ok(Selection::default().kernels_in(&it)))?;
+            Ok::<_, Error>(of_object.or(of_module))
+        };
+        let is_readable = |entry: &&Entry| entry.is_amd() && !entry.target.as_ref().is_some_and(TargetId::is_spirv);
+        self.entries.iter().find(is_readable).and_then(|entry| names(entry).ok()?).unwrap_or_default()
     }
 
     /// Adds this bundle to the place of an error.

@@ -17,6 +17,7 @@ use std::{
 };
 
 use found::{Found, Visit};
+pub(crate) use look::split_path;
 use package::{Origin, Reader};
 pub use progress::Progress;
 use rayon::prelude::*;

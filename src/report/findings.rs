@@ -77,9 +77,11 @@ fn fields(same: &[&Finding], shown: usize, whole: bool, advise: bool) -> Vec<(&'
     };
     let targets: BTreeSet<_> = same.iter().flat_map(|finding| &finding.targets).collect();
     let kernels: BTreeSet<_> = same.iter().flat_map(|finding| &finding.kernels).collect();
-    let details: Vec<_> = same.iter().flat_map(|finding| &finding.details).collect();
+    let mut seen = BTreeSet::new();
+    let details: Vec<_> = same.iter().flat_map(|finding| &finding.details).filter(|it| seen.insert(*it)).collect();
     add("in", &mut same.iter().map(|finding| place(finding, shown)));
-    add("targets", &mut (!targets.is_empty()).then(|| words::join(targets)).into_iter());
+    let is_news = |targets: &String| !same.iter().all(|finding| finding.message.ends_with(targets));
+    add("targets", &mut Some(words::join(targets)).filter(is_news).into_iter());
     add("kernels", &mut kernels.into_iter().map(kernel));
     add("details", &mut details.into_iter().cloned());
     if let Some(first) = same.first().filter(|_| advise) {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Page, Report, Tone, describe_other_files, findings};
+use super::{Medium, Page, Report, Tone, describe_other_files, findings};
 use crate::{
     validate::{Severity, Summary, Validation},
     words,
@@ -12,6 +12,11 @@ impl Report for Validation {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         findings::describe(&self.findings, page)?;
         describe_other_files(&self.leftovers, self.summary.files > 0, page)?;
+        // Markdown is posted where standard error is not seen.
+        if page.medium == Medium::Markdown {
+            let mut errors = self.leftovers.errors.iter().take(page.at_most(10));
+            errors.try_for_each(|error| page.status(Tone::Bad, "unreadable", &error.to_string()))?;
+        }
         let counts = [
             Some(words::count(self.count(Severity::Error), "error")),
             Some(words::count(self.count(Severity::Warning), "warning")),

@@ -37,6 +37,13 @@ impl Gpu {
         if members.is_empty() { vec![Self::new(target)] } else { members }
     }
 
+    /// As [`Gpu::all_of`], without the members of a generic target that are known only by name.
+    pub fn all_released(target: &TargetId) -> Vec<Self> {
+        let is_released = |gpu: &Self| gpu.0.processor().is_some_and(|processor| processor.generation.is_some());
+        let (released, others): (Vec<_>, Vec<_>) = Self::all_of(target).into_iter().partition(is_released);
+        if released.is_empty() { others } else { released }
+    }
+
     /// The GPU that `target` names, under each combination of the features that it leaves open.
     pub fn every_setting(target: &TargetId) -> Vec<Self> {
         let features = target.processor().map_or(&[][..], |processor| processor.features);
@@ -85,7 +92,7 @@ pub fn parse_targets(text: &str) -> Result<Vec<TargetId>> {
     let targets = TargetId::parse_list(text)?;
     let is_mistake = |target: &&TargetId| {
         let may_be_new = target.version().is_some_and(|(major, ..)| major > LAST_CLOSED_MAJOR);
-        target.processor().is_none() && !may_be_new && target.name() != "amdgcnspirv"
+        target.processor().is_none() && !may_be_new && !target.is_spirv()
     };
     if let Some(target) = targets.iter().find(is_mistake) {
         let hint = words::suggestion(target.name(), Processor::all().iter().map(|known| known.name));

@@ -51,7 +51,7 @@ impl Matcher {
 }
 
 pub(super) fn is_spirv(entry: &Entry) -> bool {
-    entry.target.as_ref().is_some_and(|target| target.name() == "amdgcnspirv")
+    entry.target.as_ref().is_some_and(TargetId::is_spirv)
 }
 
 /// Whether the ID names its processor by its `gfx` name, and only features that the processor has, each after a colon.

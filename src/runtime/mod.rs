@@ -14,11 +14,15 @@
 //! ```
 
 mod gpu;
+mod library;
 mod matcher;
 mod offer;
+mod pool;
 mod release;
 
 pub use gpu::{Gpu, parse_targets};
+pub use library::{Form, Library};
 pub use matcher::Matcher;
 pub use offer::{Fit, Obstacle, Offer, Packing, Pick, TABLE_WINDOW, TooOld};
+pub use pool::Pools;
 pub use release::{Neighbours, Release, Version};

@@ -13,21 +13,23 @@ use crate::{
 pub const TABLE_WINDOW: u64 = 4096;
 
 /// How a bundle reaches the runtime, which decides who matches its entries.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Packing {
+    /// A bare code object, OpenMP images, or input for a linker. Only the target counts, not the spelling of an ID.
+    Other,
     /// A plain HIP bundle.
     Plain,
     /// A compressed HIP bundle, with this header version.
     Compressed(u16),
     /// kpack archives.
     Kpack,
-    /// A bare code object, OpenMP images, or input for a linker. Only the target counts, not the spelling of an ID.
-    Other,
 }
 
 /// What a runtime needs to know of a bundle to choose from it. It holds no payload.
 #[derive(Debug, Clone)]
 pub struct Offer {
+    /// The bundle's position in its artifact.
+    pub index: usize,
     /// How the bundle reaches the runtime.
     pub packing: Packing,
     /// All entries, in table order.
@@ -35,7 +37,8 @@ pub struct Offer {
 }
 
 /// How code fits a GPU, best first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Fit {
     /// It is for this processor.
     Exact,
@@ -67,6 +70,8 @@ pub struct TooOld {
     pub since: Option<Version>,
     /// How to build without it.
     pub avoid: String,
+    /// What is unconfirmed about this limit.
+    pub doubt: Option<&'static str>,
 }
 
 /// Why a GPU gets no code from a bundle.
@@ -109,7 +114,7 @@ impl Gpu {
     fn processor_fit(&self, target: &TargetId) -> Option<Fit> {
         match target.name() {
             name if name == self.target().name() => Some(Fit::Exact),
-            "amdgcnspirv" => Some(Fit::SpirV),
+            _ if target.is_spirv() => Some(Fit::SpirV),
             _ => (target.is_generic() && target.is_generic_for(self.target())).then_some(Fit::Generic),
         }
     }
@@ -130,7 +135,7 @@ impl Offer {
             Container::Kpack => Packing::Kpack,
             _ => Packing::Other,
         };
-        Self { packing, entries: bundle.entries.clone() }
+        Self { index: bundle.index, packing, entries: bundle.entries.clone() }
     }
 
     /// The AMD entries that have a target, each with its position.
@@ -227,6 +232,10 @@ impl Offer {
         let target = entry.target.as_ref()?;
         let members = Gpu::all_of(target);
         let fit = if is_spirv(entry) { Fit::SpirV } else { members.first()?.processor_fit(target)? };
+        // Bitcode and other input for a linker never reaches the runtime as it is.
+        if matches!(entry.content, Content::Bitcode | Content::Text) {
+            return None;
+        }
         self.container_too_new(release)
             .or_else(|| self.fit_too_new(fit, members.first()?, release))
             .or_else(|| Self::version_too_new(entry, release))
@@ -241,11 +250,13 @@ impl Offer {
                     0 => "without --offload-compress".to_owned(),
                     readable => format!("with COMPRESSED_BUNDLE_FORMAT_VERSION={readable}"),
                 },
+                doubt: release.compressed_doubt,
             }),
             Packing::Kpack if !release.kpack => Some(TooOld {
                 what: "device code in kpack archives".to_owned(),
                 since: Release::first(|release| release.kpack),
                 avoid: "without the kpack split".to_owned(),
+                doubt: None,
             }),
             _ => None,
         }
@@ -268,6 +279,7 @@ impl Offer {
             },
             since: Release::first(|later| later.since > release.since && reads(later)),
             avoid: "for each processor by name".to_owned(),
+            doubt: None,
         })
     }
 
@@ -277,6 +289,7 @@ impl Offer {
             what: format!("code object v{version}"),
             since: Release::first(|release| release.code_object >= version),
             avoid: format!("with -mcode-object-version={}", release.code_object),
+            doubt: None,
         })
     }
 

@@ -50,6 +50,8 @@ pub struct Release {
     pub code_object: u32,
     /// The highest compressed header version that is read; 0 for none.
     pub compressed: u16,
+    /// Why a later header version may be read all the same.
+    pub compressed_doubt: Option<&'static str>,
     /// The processors that may use their generic target, or `None` for all.
     pub generic_for: Option<&'static [&'static str]>,
     /// Whether SPIR-V is compiled from a plain bundle.
@@ -89,6 +91,7 @@ const OLDEST: Release = Release {
     since: Version(5, 0),
     code_object: 4,
     compressed: 0,
+    compressed_doubt: None,
     generic_for: Some(&[]),
     plain_spirv: false,
     compressed_spirv: false,
@@ -132,12 +135,14 @@ const V6_4: Release = Release {
     plain_spirv: true,
     first_generic_wins: true,
     reads_whole_table: true,
-    unconfirmed: &["that ROCm 6.4 cannot read compressed header v3; that depends on the LLVM inside it"],
+    compressed_doubt: Some("unconfirmed: a build of ROCm 6.4 may read header v3, depending on the LLVM inside it"),
+    unconfirmed: &[],
     ..V6_2
 };
 const V7_0: Release = Release {
     since: Version(7, 0),
     compressed: 3,
+    compressed_doubt: None,
     generic_for: None,
     compressed_spirv: true,
     compressed_matcher: Matcher::Bundler { takes_short_triple: false },
@@ -183,6 +188,12 @@ impl Release {
     pub fn of(version: Option<Version>) -> &'static Self {
         let applies = |release: &&Self| version.is_none_or(|version| release.since <= version);
         RELEASES.iter().rfind(applies).unwrap_or(&OLDEST)
+    }
+
+    /// The row of `version`, and every later one.
+    pub fn since(version: Version) -> impl Iterator<Item = &'static Self> {
+        let first = Self::of(Some(version)).since;
+        RELEASES.iter().filter(move |release| release.since >= first)
     }
 
     /// The first release that `is_enough`.

@@ -100,6 +100,11 @@ impl TargetId {
         self.name.ends_with("-generic")
     }
 
+    /// Whether this is SPIR-V, which the runtime compiles for whichever AMD GPU it finds.
+    pub fn is_spirv(&self) -> bool {
+        self.name == "amdgcnspirv"
+    }
+
     /// Major, minor and stepping: (9, 0, 10) for gfx90a. `None` for anything but a specific `gfx` name.
     pub fn version(&self) -> Option<(u32, u32, u32)> {
         let mut digits = self.name.strip_prefix("gfx")?.chars();

@@ -34,28 +34,37 @@ impl Options {
         Ok(Self {
             policy: Policy { show_notes: false, levels, exemptions },
             require: require.0,
-            rocm: rocm.map(|Parsed(version)| version),
+            rocm: rocm.map(|rocm| version(text, &rocm)).transpose()?,
             budgets: budget.into_iter().map(|Checked(budget)| budget).collect(),
         })
     }
 }
 
+/// Read from the text, because TOML takes an unquoted 7.10 for the number 7.1.
+fn version(text: &str, value: &toml::Spanned<toml::Value>) -> Result<Version> {
+    let written = value.get_ref().as_str().or(text.get(value.span())).unwrap_or_default();
+    written.parse().map_err(|error| on_line(text, value.span().start, error))
+}
+
+fn on_line(text: &str, offset: usize, message: impl Display) -> Error {
+    Error::refused(format!("line {}: {message}", text.get(..offset).unwrap_or_default().matches('\n').count() + 1))
+}
+
 /// One line that names the place, and suggests the nearest of the names that serde lists in backticks.
 fn explain(text: &str, error: &toml::de::Error) -> Error {
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let message = error.message().trim_end();
     let mut names = message.split('`').skip(1).step_by(2);
     let typed = names.next().filter(|_| message.starts_with("unknown "));
     let hint = typed.map(|typed| words::suggestion(typed, names)).unwrap_or_default();
     let message = message.replace("unknown field", "unknown key").replace("unknown variant", "unknown level");
-    Error::refused(format!("line {}: {message}{hint}", before.matches('\n').count() + 1))
+    on_line(text, error.span().map_or(0, |span| span.start), message + &hint)
 }
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default)]
 struct File {
     require: Targets,
-    rocm: Option<Parsed<Version>>,
+    rocm: Option<toml::Spanned<toml::Value>>,
     rules: BTreeMap<Parsed<Subject>, Level>,
     budget: Vec<Checked<Budget>>,
     exempt: Vec<Checked<Exemption>>,

@@ -9,6 +9,7 @@ use super::{Policy, Rule, Severity};
 use crate::{
     artifact::{Bundle, Entry},
     target::TargetId,
+    words,
 };
 
 /// One occurrence of a problem. Faults of one file with the same rule and message become one finding, so the message says what
@@ -22,6 +23,8 @@ pub(crate) struct Fault {
     pub(crate) bundle: Option<usize>,
     pub(crate) member: Option<String>,
     pub(crate) target: Option<TargetId>,
+    /// Whether the message ends in the list of the finding's targets, which is known only after exemptions.
+    pub(crate) lists_targets: bool,
     /// Mangled.
     pub(crate) kernel: Option<String>,
     pub(crate) detail: Option<String>,
@@ -40,6 +43,7 @@ impl Fault {
             bundle: None,
             member: None,
             target: None,
+            lists_targets: false,
             kernel: None,
             detail: None,
             symptom: None,
@@ -53,6 +57,10 @@ impl Fault {
 
     pub(crate) fn in_entry(self, bundle: &Bundle, entry: &Entry) -> Self {
         Self { target: entry.target.clone(), ..self.in_bundle(bundle) }
+    }
+
+    pub(crate) fn ending_in(self, target: &TargetId) -> Self {
+        Self { target: Some(target.clone()), lists_targets: true, ..self }
     }
 
     pub(crate) fn for_kernel(self, name: &str) -> Self {
@@ -114,7 +122,8 @@ impl Finding {
                 continue;
             };
             let cause = fault.cause.unwrap_or_else(|| fault.message.clone());
-            let finding = findings.entry((severity, fault.rule, cause)).or_insert_with_key(|(_, rule, _)| Self {
+            let key = (severity, fault.rule, cause, fault.lists_targets);
+            let finding = findings.entry(key).or_insert_with_key(|(_, rule, ..)| Self {
                 rule: *rule,
                 severity,
                 path: path.to_owned(),
@@ -134,6 +143,9 @@ impl Finding {
             if finding.details.len() < Self::MOST_DETAILS {
                 finding.details.extend(fault.detail.filter(|detail| !finding.details.contains(detail)));
             }
+        }
+        for (_, finding) in findings.iter_mut().filter(|((.., lists_targets), _)| *lists_targets) {
+            finding.message += &format!(" {}", words::join(&finding.targets));
         }
         findings.into_values().collect()
     }

@@ -13,6 +13,7 @@ mod bitcode;
 mod budget;
 mod config;
 mod container;
+mod coverage;
 mod descriptor;
 mod device;
 mod finding;
@@ -24,6 +25,8 @@ mod policy;
 mod rule;
 mod rule_table;
 mod summary;
+mod support;
+mod tensile;
 
 use std::path::PathBuf;
 
@@ -45,6 +48,7 @@ use crate::{
     artifact::{Bundle, Entry},
     bundle::compressed::HashCheck,
     input::{self, Leftovers},
+    runtime::{Form, Library, Pools},
 };
 
 /// What to check against.
@@ -106,16 +110,48 @@ pub fn validate(paths: &[PathBuf], options: &Options) -> Validation {
     let scan = input::scan(paths, |artifact| {
         let Checked { mut faults, summary, errors } = check_artifact(artifact, options);
         budget::check(artifact, &options.budgets, &mut faults);
-        Ok((Finding::group(&artifact.path, faults, &options.policy), summary, errors))
+        let library = Library::of(artifact);
+        support::check(artifact, &library, options, &mut faults);
+        if library.form == Form::File {
+            coverage::check(&library, Some(artifact), options, &mut faults);
+        }
+        let expects_code = artifact.has_amd_code() || !library.offers.is_empty();
+        let loose = (library.form == Form::Loose).then_some(library);
+        Ok((Finding::group(&artifact.path, faults, &options.policy), summary, errors, loose, expects_code))
     });
     let mut validation = Validation { findings: Vec::new(), summary: Summary::default(), leftovers: scan.leftovers };
-    for (findings, summary, errors) in scan.results {
+    let (mut loose_files, mut any_code) = (Vec::new(), false);
+    for (findings, summary, errors, loose, expects_code) in scan.results {
+        loose_files.extend(loose);
+        any_code |= expects_code;
         validation.findings.extend(findings);
         validation.summary.add(summary);
         validation.leftovers.errors.extend(errors);
     }
+    check_directories(&loose_files, paths, options, &mut validation);
+    if let Some(first) = paths.first().filter(|_| !any_code && validation.leftovers.errors.is_empty()) {
+        let fault = Fault::new(Rule::NoDeviceCode, "the inputs hold no AMD device code");
+        validation.findings.extend(Finding::group(&first.display().to_string(), [fault], &options.policy));
+    }
     validation.findings.sort_by_key(|finding| (finding.severity, finding.rule));
     validation
+}
+
+/// The rules that need a file's neighbours.
+fn check_directories(loose: &[Library], paths: &[PathBuf], options: &Options, validation: &mut Validation) {
+    let Validation { findings, leftovers, .. } = validation;
+    let pools = Pools::new(loose, &leftovers.tensile_files, paths);
+    for library in &pools.libraries {
+        let mut faults = Vec::new();
+        coverage::check(library, None, options, &mut faults);
+        findings.extend(Finding::group(&library.path, faults, &options.policy));
+    }
+    for (index, checked) in pools.tensile.iter().flat_map(|files| tensile::check(files)) {
+        match checked {
+            Ok(faults) => findings.extend(Finding::group(index, faults, &options.policy)),
+            Err(error) => leftovers.errors.push(error.in_file(index)),
+        }
+    }
 }
 
 fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {

@@ -159,10 +159,65 @@ rules! {
 
     // Coverage and runtime support.
 
+    TargetMissing "target-missing" Error
+    when: "A target given to --require is not covered by every bundle that holds AMD code, or by a directory of kernels."
+    symptom: "On such a GPU, launches fail with \"invalid device function\" or \"device kernel image is invalid\", or crash."
+    fix: "Add the target to --offload-arch, CMAKE_HIP_ARCHITECTURES, GPU_TARGETS or PYTORCH_ROCM_ARCH, and rebuild."
+
+    UnevenCoverage "uneven-coverage" Warning
+    when: "A GPU is covered by some bundles of one binary and not by others."
+    symptom: "On such a GPU the binary works until one of these kernels is launched."
+    fix: "Compile the source files of these kernels for the same targets as the rest. If the host never launches them on those GPUs, exempt them in gfxbin.toml."
+
     NoDeviceCode "no-device-code" Error
     when: "The inputs hold no AMD device code at all."
-    symptom: "Nothing runs on an AMD GPU."
-    fix: "Check the paths, and that the build compiled its HIP sources."
+    symptom: "The program runs on the CPU only, or every launch fails."
+    fix: "Check the paths, and that the build found ROCm and compiled its HIP sources."
+
+    RuntimeTooOld "runtime-too-old" Error
+    when: "The ROCm release given to --rocm cannot read a container, code object version or generic target."
+    symptom: "Under that release every launch fails, as if there were no code for the GPU."
+    fix: "Build in a form that the release reads, or ask for a later one."
+
+    KpackArchiveMissing "kpack-archive-missing" Error
+    when: "A library's device code was split into kpack archives, and none of them is where the runtime looks."
+    symptom: "Every launch fails with \"device kernel image is invalid\"; the log says \"kpack_load_code_object failed with error: 13\"."
+    fix: "Ship the archives at that path. If they are in device packages, give those on the same command line."
+
+    KpackIndexMissing "kpack-index-missing" Error
+    when: "A split library asks for a bundle that none of its kpack archives has."
+    symptom: "That bundle's kernels fail with \"device kernel image is invalid\"; the log says \"kpack_load_code_object failed with error: 5\"."
+    fix: "Ship the library and the archives from the same build."
+
+    TensileFileMissing "tensile-file-missing" Error
+    when: "A Tensile index names a file that its directory lacks."
+    symptom: "Matrix products of that type fail or abort, while the others work."
+    fix: "Ship every file of the directory for that processor, from one build."
+
+    IdSpelling "id-spelling" Warning
+    when: "An entry's ID is spelt in a way that some ROCm release does not match."
+    symptom: "That release acts as if the entry were absent: \"invalid device function\"."
+    fix: "Bundle again under the standard ID, as `gfxbin bundle` does."
+
+    LongEntryTable "long-entry-table" Warning
+    when: "The entry table of an uncompressed bundle is longer than 4096 bytes."
+    symptom: "From ROCm 6.0, GPUs whose entries lie past that point find no code; from 6.4, probably every GPU."
+    fix: "Compress the bundle (--offload-compress), or use generic targets to shorten the list."
+
+    AmbiguousEntries "ambiguous-entries" Warning
+    when: "Two entries of one bundle fit the same GPU."
+    symptom: "The runtime takes the first, or any one if the bundle is compressed, and not the more specific."
+    fix: "Keep one entry for the processor, or give each of them opposite feature settings."
+
+    CompressedV1 "compressed-v1" Warning
+    when: "A compressed bundle has header version 1, which LLVM 18 wrote."
+    symptom: "HIP takes the inflated size for the stored one and reads past the bundle, which can crash."
+    fix: "Compress with LLVM 19 or later, or with `gfxbin bundle --compress`."
+
+    MagicInStream "magic-in-stream" Warning
+    when: "The compressed bytes of a bundle happen to include its magic, CCOB."
+    symptom: "Readers that look for the next bundle by its magic, as LLVM 22 does, cut the stream short: \"Src size is incorrect\"."
+    fix: "Compress at another level (--offload-compression-level), which gives other bytes."
 
     // Budgets.
 

@@ -139,3 +139,9 @@ pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
     bytes.splice(offset..offset + patch.len(), patch.iter().copied());
     bytes
 }
+
+/// `testdata/objects/kernels-gfx1100.hsaco`, made out to be for another processor of four digits.
+pub fn object_for(processor: &str) -> Vec<u8> {
+    let machine = gfxbin::target::Processor::named(processor).unwrap().machine;
+    patched(replaced(fixture("objects/kernels-gfx1100.hsaco"), b"gfx1100", processor.as_bytes()), 48, &[machine])
+}

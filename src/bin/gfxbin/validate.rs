@@ -2,20 +2,35 @@
 
 use std::path::PathBuf;
 
-use gfxbin::Result;
+use gfxbin::{
+    Result,
+    runtime::{self, Version},
+    target::TargetId,
+};
 
 use crate::{
     policy::{FindingsView, PolicyArgs},
     view::Status,
 };
 
+/// Named, so that clap takes it for one value.
+type Targets = Vec<TargetId>;
+
 /// Check that the device code is sound, complete, and matches the host code
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gfxbin validate libfoo.so\n\n`gfxbin rules` lists the checks.")]
+#[command(
+    after_help = "Examples:\n  gfxbin validate libfoo.so\n  gfxbin validate dist/*.whl --require \"$PYTORCH_ROCM_ARCH\" --rocm 6.4\n\n`gfxbin rules` lists the checks."
+)]
 pub struct Args {
     /// Files, directories or packages; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Fail unless every bundle covers these GPUs, such as "gfx90a;gfx942"
+    #[arg(long, value_name = "TARGETS", value_parser = runtime::parse_targets)]
+    require: Vec<Targets>,
+    /// Fail unless this ROCm release can read everything, such as 6.4
+    #[arg(long, value_name = "VERSION")]
+    rocm: Option<Version>,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
@@ -24,7 +39,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let options = self.policy.options()?;
+        let mut options = self.policy.options()?;
+        options.rocm = self.rocm.or(options.rocm);
+        if !self.require.is_empty() {
+            options.require = self.require.concat();
+        }
         let validation = gfxbin::validate::validate(&self.paths, &options);
         let shown = self.view.show("validate", &validation, &validation.findings, &validation.leftovers.errors)?;
         Ok(shown.max(Status::of(validation.passed())))
