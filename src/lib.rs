@@ -14,8 +14,8 @@
 //! |---|---|---|
 //! | Vocabulary | [`target`], [`demangle`], [`words`], [`limits`] | Processors, target IDs and entry IDs; names and numbers as people read them |
 //! | Formats | [`bundle`], [`offload_binary`], [`bitcode`], [`code_object`], [`host`], [`launch`], [`kpack`], [`tensile`], [`aks2`] | Bytes to borrowed views, and back. No policy, printing or file system |
-//! | Model | [`artifact`], [`input`], [`output`], [`runtime`] | Files, directories and packages to one model: artifacts, bundles, entries |
-//! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`bundler`], [`embed`], [`diff`], [`size`], [`prune`], [`validate`] | The model to plain result values, one module for each command |
+//! | Model | [`artifact`], [`input`], [`output`], [`runtime`], [`hardware`] | Files, directories and packages to one model: artifacts, bundles, entries |
+//! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`bundler`], [`embed`], [`diff`], [`size`], [`prune`], [`validate`], [`explain`], [`gpus`] | The model to plain result values, one module for each command |
 //! | Views | `report` | Results to tables, JSON and Markdown |
 //!
 //! `report` and the two programs need the default `cli` feature. A compiler that wants only the rest can depend on the crate with
@@ -35,7 +35,10 @@ pub mod demangle;
 pub mod diff;
 pub mod embed;
 mod error;
+pub mod explain;
 pub mod extract;
+pub mod gpus;
+pub mod hardware;
 pub mod host;
 pub mod input;
 pub mod inspect;

@@ -50,11 +50,6 @@ impl Occupancy {
     /// `None` if the processor's limits are unknown.
     pub fn of(processor: &Processor, kernel: &Kernel<'_>, descriptor: &Descriptor) -> Option<Self> {
         let (generation, resources) = (processor.generation?, processor.resources?);
-        let scale = 64 / descriptor.wavefront_size();
-        let by_vgprs = |vgprs: u64| {
-            let granule = resources.vgpr_granule * scale;
-            (resources.vgpr_file * scale / (vgprs.max(1).div_ceil(granule).saturating_mul(granule))).max(1)
-        };
         let groups = Groups::new(generation, resources, kernel, descriptor);
         let lds = kernel.group_segment_fixed_size.unwrap_or(descriptor.group_segment_fixed_size());
         let (with_lds, without_lds) = (groups.waves(lds), groups.waves(0));
@@ -63,12 +58,26 @@ impl Occupancy {
             (without_lds, Limiter::GroupSize),
             (with_lds, Limiter::Lds),
             (by_sgprs(generation, kernel.sgpr_count.unwrap_or(0)), Limiter::Sgpr),
-            (by_vgprs(descriptor.vgprs()?), Limiter::Vgpr),
+            (by_vgprs(resources, descriptor)?, Limiter::Vgpr),
         ];
         let (waves, limiter) = limits.into_iter().min_by_key(|(waves, _)| *waves)?;
         let waves = waves.min(resources.waves);
         Some(Self { waves, max_waves: resources.waves, limited_by: (waves < resources.waves).then_some(limiter) })
     }
+
+    /// Whether `processor` is known to have the VGPRs for the kernel's largest work-group, whose waves must all be resident.
+    pub fn holds_a_group(processor: &Processor, kernel: &Kernel<'_>, descriptor: &Descriptor) -> bool {
+        processor.generation.zip(processor.resources).is_some_and(|(generation, resources)| {
+            let groups = Groups::new(generation, resources, kernel, descriptor);
+            by_vgprs(resources, descriptor).is_some_and(|waves| waves * groups.simds >= groups.largest)
+        })
+    }
+}
+
+fn by_vgprs(resources: Resources, descriptor: &Descriptor) -> Option<u64> {
+    let scale = 64 / descriptor.wavefront_size();
+    let granule = resources.vgpr_granule * scale;
+    Some((resources.vgpr_file * scale / (descriptor.vgprs()?.max(1).div_ceil(granule).saturating_mul(granule))).max(1))
 }
 
 fn by_sgprs(generation: Generation, sgprs: u64) -> u64 {

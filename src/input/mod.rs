@@ -3,6 +3,7 @@
 mod directory;
 mod found;
 mod look;
+mod needed;
 mod package;
 mod progress;
 mod source;
@@ -18,6 +19,7 @@ use std::{
 
 use found::{Found, Visit};
 pub(crate) use look::split_path;
+pub use needed::Dependencies;
 use package::{Origin, Reader};
 pub use progress::Progress;
 use rayon::prelude::*;

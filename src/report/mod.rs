@@ -3,7 +3,9 @@
 //! A [`Report`] describes itself once, to a [`Page`], which renders it for a terminal or as Markdown and escapes all text.
 
 mod diff;
+mod explain;
 mod findings;
+mod gpus;
 mod inspect;
 mod inspect_host;
 mod json;

@@ -12,6 +12,17 @@ use crate::{
 const XNACK_BY_DEFAULT: &[&str] = &["gfx801", "gfx810", "gfx902", "gfx904", "gfx909", "gfx90c"];
 /// The processors whose products all have SRAM ECC on. Those of gfx906 differ.
 const SRAMECC_BY_DEFAULT: &[&str] = &["gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"];
+/// The processors on which a process can turn XNACK on without a kernel parameter.
+const XNACK_PER_PROCESS: &[&str] = &["gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"];
+/// Processors that have the same instructions, though perhaps not as many registers.
+const SAME_INSTRUCTIONS: &[&[&str]] = &[
+    &["gfx900", "gfx902", "gfx909", "gfx90c"],
+    &["gfx1011", "gfx1012"],
+    &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
+    &["gfx1100", "gfx1101", "gfx1102", "gfx1103"],
+    &["gfx1150", "gfx1151", "gfx1152", "gfx1153"],
+    &["gfx1200", "gfx1201"],
+];
 /// No more processors will be added up to this major version, so an unknown name there is a typing mistake.
 const LAST_CLOSED_MAJOR: u32 = 10;
 
@@ -72,6 +83,25 @@ impl Gpu {
     pub fn posing_as(&self, processor: &Processor) -> Self {
         let features = processor.features.iter();
         Self(features.fold(TargetId::new(processor.name), |gpu, name| gpu.with_feature(name, self.0.feature(name))))
+    }
+
+    /// The other processors that have this one's instructions.
+    pub fn twins(&self) -> impl Iterator<Item = &'static Processor> {
+        let names = SAME_INSTRUCTIONS.iter().filter(|set| set.contains(&self.0.name())).copied().flatten();
+        names.filter(|name| **name != self.0.name()).filter_map(|name| Processor::named(name))
+    }
+
+    /// Whether code for `other` has a chance here: it is for this processor, a twin, or an earlier one of the same family.
+    pub fn may_run_code_of(&self, other: &Self) -> bool {
+        let family = |gpu: &Self| gpu.0.processor()?.generic;
+        let is_earlier =
+            family(self).is_some() && family(self) == family(other) && other.0.version() < self.0.version();
+        is_earlier || self.0.name() == other.0.name() || self.twins().any(|twin| twin.name == other.0.name())
+    }
+
+    /// Whether `HSA_XNACK=1` works without a kernel parameter.
+    pub fn has_xnack_per_process(&self) -> bool {
+        [XNACK_PER_PROCESS, XNACK_BY_DEFAULT].iter().any(|names| names.contains(&self.0.name()))
     }
 
     /// This GPU with XNACK on or off; `None` if `HSA_XNACK` cannot make it so.

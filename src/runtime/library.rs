@@ -39,6 +39,14 @@ impl Library {
         let form = if is_loose(artifact) { Form::Loose } else { Form::File };
         Self { path: artifact.path.clone(), form, offers: artifact.bundles.iter().filter_map(offer).collect() }
     }
+
+    /// Whether the file at `path` is this library, or lies in its directory.
+    pub fn holds(&self, path: &str) -> bool {
+        let installed = self.path.rsplit("!/").next().unwrap_or_default();
+        self.path == "./"
+            || path.starts_with(&self.path)
+            || (self.path.contains("!/") && path.contains(&format!("!/{installed}")))
+    }
 }
 
 fn is_loose(artifact: &Artifact) -> bool {

@@ -70,6 +70,8 @@ pub struct TooOld {
     pub since: Option<Version>,
     /// How to build without it.
     pub avoid: String,
+    /// Whether the entry is picked and then fails to load, and is not merely passed over.
+    pub is_unloadable: bool,
     /// What is unconfirmed about this limit.
     pub doubt: Option<&'static str>,
 }
@@ -217,7 +219,7 @@ impl Offer {
         let name = gpu.target().name();
         let doubt = if looks_up && release.reads_whole_table && self.table_end(usize::MAX) > TABLE_WINDOW {
             Some("from ROCm 6.4 on, an entry table past 4096 bytes probably fails for every GPU")
-        } else if pick.fit == Fit::Generic && looks_up && release.generic_gets_sramecc && name == "gfx906" {
+        } else if pick.fit == Fit::Generic && looks_up && release.misnames_generic_of(name) {
             Some("from ROCm 7.0 on, gfx906 probably does not match gfx9-generic in an uncompressed bundle")
         } else if pick.fit == Fit::Generic && !Release::generic_is_confirmed(name) {
             Some("no ROCm release is confirmed to give this processor the code of its generic target")
@@ -232,10 +234,6 @@ impl Offer {
         let target = entry.target.as_ref()?;
         let members = Gpu::all_of(target);
         let fit = if is_spirv(entry) { Fit::SpirV } else { members.first()?.processor_fit(target)? };
-        // Bitcode and other input for a linker never reaches the runtime as it is.
-        if matches!(entry.content, Content::Bitcode | Content::Text) {
-            return None;
-        }
         self.container_too_new(release)
             .or_else(|| self.fit_too_new(fit, members.first()?, release))
             .or_else(|| Self::version_too_new(entry, release))
@@ -250,12 +248,14 @@ impl Offer {
                     0 => "without --offload-compress".to_owned(),
                     readable => format!("with COMPRESSED_BUNDLE_FORMAT_VERSION={readable}"),
                 },
+                is_unloadable: false,
                 doubt: release.compressed_doubt,
             }),
             Packing::Kpack if !release.kpack => Some(TooOld {
                 what: "device code in kpack archives".to_owned(),
                 since: Release::first(|release| release.kpack),
                 avoid: "without the kpack split".to_owned(),
+                is_unloadable: false,
                 doubt: None,
             }),
             _ => None,
@@ -279,6 +279,7 @@ impl Offer {
             },
             since: Release::first(|later| later.since > release.since && reads(later)),
             avoid: "for each processor by name".to_owned(),
+            is_unloadable: false,
             doubt: None,
         })
     }
@@ -289,6 +290,7 @@ impl Offer {
             what: format!("code object v{version}"),
             since: Release::first(|release| release.code_object >= version),
             avoid: format!("with -mcode-object-version={}", release.code_object),
+            is_unloadable: true,
             doubt: None,
         })
     }

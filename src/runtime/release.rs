@@ -135,7 +135,7 @@ const V6_4: Release = Release {
     plain_spirv: true,
     first_generic_wins: true,
     reads_whole_table: true,
-    compressed_doubt: Some("unconfirmed: a build of ROCm 6.4 may read header v3, depending on the LLVM inside it"),
+    compressed_doubt: Some("a build of ROCm 6.4 may read header v3, depending on the LLVM inside it"),
     unconfirmed: &[],
     ..V6_2
 };
@@ -204,6 +204,16 @@ impl Release {
     /// Whether `processor` is given the code of its generic target.
     pub fn has_generic_for(&self, processor: &str) -> bool {
         self.generic_for.is_none_or(|known| known.contains(&processor))
+    }
+
+    /// Whether `processor` is given the code of its generic target, beyond doubt and in every sort of bundle.
+    pub fn is_sure_of_generic(&self, processor: &str) -> bool {
+        self.has_generic_for(processor) && Self::generic_is_confirmed(processor) && !self.misnames_generic_of(processor)
+    }
+
+    /// gfx906 alone has a feature that its generic target lacks.
+    pub(super) fn misnames_generic_of(&self, processor: &str) -> bool {
+        self.generic_gets_sramecc && processor == "gfx906"
     }
 
     /// Whether some release was seen to give `processor` the code of its generic target.

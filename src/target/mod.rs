@@ -2,6 +2,7 @@
 
 mod entry_id;
 mod processor;
+mod product;
 mod table;
 mod target_id;
 mod triple;

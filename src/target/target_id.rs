@@ -113,6 +113,16 @@ impl TargetId {
         Some((digits.as_str().parse().ok()?, minor, stepping))
     }
 
+    /// The processor with this [`version`](Self::version), if one can have it.
+    pub fn of_version(major: u32, minor: u32, stepping: u32) -> Option<Self> {
+        (minor < 16 && stepping < 16).then(|| Self::new(&format!("gfx{major}{minor:x}{stepping:x}")))
+    }
+
+    /// The version as `HSA_OVERRIDE_GFX_VERSION` takes it: `9.0.10` for gfx90a.
+    pub fn override_version(&self) -> Option<String> {
+        self.version().map(|(major, minor, stepping)| format!("{major}.{minor}.{stepping}"))
+    }
+
     /// Whether this is the generic target of `other`'s processor.
     pub fn is_generic_for(&self, other: &Self) -> bool {
         other.processor().is_some_and(|processor| processor.generic == Some(self.name()))

@@ -34,14 +34,14 @@ pub(super) fn check(artifact: &Artifact, library: &Library, options: &Options, f
 }
 
 pub(super) fn too_old(too_old: &TooOld, rocm: Option<Version>) -> Fault {
-    let TooOld { what, since, avoid, doubt } = too_old;
+    let TooOld { what, since, avoid, doubt, .. } = too_old;
     let message = match rocm {
         Some(rocm) => format!("ROCm {rocm} cannot read {what}"),
         None => format!("no known ROCm release reads {what}"),
     };
     let newer = since.map(|since| format!(", or ask for ROCm {since} or later")).unwrap_or_default();
     let fault = Fault::new(Rule::RuntimeTooOld, message).with_fix(format!("Build {avoid}{newer}."));
-    Fault { detail: doubt.map(str::to_owned), ..fault }
+    Fault { detail: doubt.map(|doubt| format!("unconfirmed: {doubt}")), ..fault }
 }
 
 /// SPIR-V beside machine code is not among them: it is a fallback, which an older runtime passes over.

@@ -68,6 +68,9 @@ pub fn fixture(path: &str) -> Vec<u8> {
 pub fn command(directory: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gfxbin"));
     command.current_dir(directory).env("COLUMNS", "80").env_remove("CLICOLOR_FORCE");
+    for variable in ["HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"] {
+        command.env_remove(variable);
+    }
     command
 }
 
@@ -109,7 +112,13 @@ impl Sandbox {
 
     /// Runs `gfxbin` here. The arguments are split at spaces.
     pub fn gfxbin(&self, arguments: &str) -> Run {
-        Run::of(command(self.0.path()).args(arguments.split_whitespace()))
+        self.gfxbin_under("", arguments)
+    }
+
+    /// As [`Sandbox::gfxbin`], with `variables` such as `A=1 B=2` in the environment.
+    pub fn gfxbin_under(&self, variables: &str, arguments: &str) -> Run {
+        let variables = variables.split_whitespace().filter_map(|setting| setting.split_once('='));
+        Run::of(command(self.0.path()).envs(variables).args(arguments.split_whitespace()))
     }
 }
 

@@ -3,7 +3,9 @@
 mod bundle;
 mod diff;
 mod embed;
+mod explain;
 mod filter;
+mod gpus;
 mod inspect;
 mod kernels;
 mod list;
@@ -52,6 +54,8 @@ enum Command {
     Inspect(inspect::Args),
     Validate(validate::Args),
     Rules(rules::Args),
+    Explain(explain::Args),
+    Gpus(gpus::Args),
     Bundle(bundle::Args),
     Unbundle(unbundle::Args),
     Embed(embed::Args),
@@ -70,6 +74,8 @@ fn main() -> ExitCode {
         Command::Inspect(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Rules(args) => args.run(),
+        Command::Explain(args) => args.run(),
+        Command::Gpus(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Unbundle(args) => args.run(),
         Command::Embed(args) => args.run(),
