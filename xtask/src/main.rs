@@ -2,6 +2,7 @@
 
 mod bench;
 mod bundler;
+mod containers;
 mod corpus;
 mod docs;
 mod embed;
@@ -53,6 +54,11 @@ enum Task {
     },
     /// Build HIP code with clang and hipcc, through gfxbin-bundler
     Drivers,
+    /// Check real OpenMP and --hipstdpar builds, and compare bitcode's symbols with llvm-nm's
+    Containers {
+        /// Compare these files of bitcode, not the ROCm device libraries
+        bitcode: Vec<std::path::PathBuf>,
+    },
     /// Download the corpus of real libraries, and check its counts
     Corpus,
     /// Rewrite the rules page, and the output shown in the docs
@@ -91,6 +97,7 @@ fn main() -> anyhow::Result<()> {
         Task::Llvm => llvm::compare(),
         Task::Differential { seed, cases } => bundler::differential::run(seed, cases),
         Task::Drivers => bundler::drivers::run(),
+        Task::Containers { bitcode } => containers::check(bitcode),
         Task::Corpus => corpus::check(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),

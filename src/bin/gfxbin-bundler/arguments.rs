@@ -15,8 +15,7 @@ use gfxbin::{
 use crate::environment::Defaults;
 
 const WITH_VALUE: &str = "type targets input inputs output outputs bundle-align compression-level";
-const SWITCHES: &str =
-    "unbundle list allow-missing-bundles hip-openmp-compatible check-input-archive compress verbose no-verify ###";
+const SWITCHES: &str = "unbundle list allow-missing-bundles hip-openmp-compatible check-input-archive compress verbose no-verify color ###";
 
 pub enum Action {
     Help,
@@ -127,7 +126,7 @@ impl Arguments {
             "no-verify" => request.hash_check = if on { HashCheck::Skip } else { HashCheck::Verify },
             "compress" => self.compress = Some(on),
             "verbose" => self.verbose = Some(on),
-            // `-###` shows external commands instead of running them, and there are none.
+            // `-###` shows external commands instead of running them, and there are none. Nothing has colour.
             _ => {}
         }
     }

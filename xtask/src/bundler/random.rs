@@ -36,6 +36,7 @@ const MISTAKES: &[&str] = &[
     "-compress=maybe",
     "-bundle-align=-1",
     "-unbundel",
+    "-color=maybe",
     "stray",
 ];
 const BAD_TARGETS: &[&str] = &[

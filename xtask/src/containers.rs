@@ -1,0 +1,104 @@
+//! Real OpenMP and `--hipstdpar` builds, and real libraries of bitcode.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use gfxbin::{
+    bitcode::{Module, Symbol},
+    validate::{self, Rule, Summary},
+};
+use xshell::{Shell, cmd};
+
+use crate::project;
+
+const DEVICE_LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode";
+/// Each stores the pointers to the offload entries in another way.
+const LINKS: &[&[&str]] = &[&[], &["-fuse-ld=lld"], &["-no-pie"], &["-Wl,-z,pack-relative-relocs"], &["-shared"]];
+
+pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let shell = project::shell_in(&scratch)?;
+    let sources = project::root().join("testdata/src/containers");
+    openmp(&shell, &sources.join("openmp.c"))?;
+    bitcode.iter_mut().try_for_each(|path| std::path::absolute(&path).map(|absolute| *path = absolute))?;
+    if bitcode.is_empty() {
+        bitcode = shell.read_dir(DEVICE_LIBRARIES)?;
+    }
+    bitcode.push(stdpar(&shell, &sources.join("stdpar.cpp"))?);
+    let compare = |path: &PathBuf| compare_symbols(&shell, path).with_context(|| path.display().to_string());
+    let symbols = bitcode.iter().map(compare).sum::<Result<usize>>()?;
+    println!("{} files of bitcode: {symbols} symbols agree with llvm-nm", bitcode.len());
+    Ok(())
+}
+
+/// Fails unless `validate` reads `name` and finds just the faults of `expected`.
+fn finds(shell: &Shell, name: &str, expected: &[Rule]) -> Result<Summary> {
+    let validation = validate::validate(&[shell.current_dir().join(name)], &Default::default());
+    let rules: Vec<Rule> = validation.findings.iter().map(|finding| finding.rule).collect();
+    ensure!(rules == expected && validation.leftovers.errors.is_empty(), "expected {expected:?}: {validation:#?}");
+    Ok(validation.summary)
+}
+
+fn openmp(shell: &Shell, source: &Path) -> Result<()> {
+    let clang = || cmd!(shell, "clang-22 -fopenmp --offload-arch=gfx90a,gfx1100 -nogpulib -O2 -w").quiet();
+    let builds: [(&str, &[Rule]); 3] = [
+        ("-DSOUND", &[]),
+        ("-DMISMATCH", &[Rule::VariableSize]),
+        ("-DMISSING", &[Rule::KernelMissing, Rule::VariableMissing]),
+    ];
+    for (define, expected) in builds {
+        clang().args([define, "-fopenmp-extensions", "-fPIC", "-c", "-o", "plain.o"]).arg(source).run()?;
+        clang().args(["-r", "plain.o", "-o", "merged.o"]).run()?;
+        for (object, flags) in LINKS.iter().map(|flags| ("plain.o", *flags)).chain([("merged.o", &[][..])]) {
+            clang().args([object, "-s", "-o", "program"]).args(flags).run()?;
+            let summary = finds(shell, "program", expected).with_context(|| format!("{define} {object} {flags:?}"))?;
+            ensure!((summary.target_regions, summary.registered_variables) == (2, 3), "{flags:?}: {summary:?}");
+        }
+        println!("OpenMP with {define}, linked in {} ways: {expected:?}", LINKS.len() + 1);
+    }
+    Ok(())
+}
+
+/// Checks the object of a `--hipstdpar` build, and returns the path of its bitcode.
+fn stdpar(shell: &Shell, source: &Path) -> Result<PathBuf> {
+    // The driver asks only that the library's header and these directories exist.
+    shell.write_file("hipstdpar_lib.hpp", "")?;
+    ["thrust", "rocprim"].iter().try_for_each(|name| shell.create_dir(name).map(drop))?;
+    let paths = &["--hipstdpar-path=.", "--hipstdpar-thrust-path=.", "--hipstdpar-prim-path=."];
+    let clang = || {
+        cmd!(shell, "clang-22 --hipstdpar {paths...} --offload-arch=gfx90a -nogpulib -nogpuinc -O2 -c {source}").quiet()
+    };
+    clang().args(["-o", "stdpar.o"]).run()?;
+    ensure!(finds(shell, "stdpar.o", &[])?.stubs_decoded == 1, "the stub of the --hipstdpar build was not decoded");
+    clang().args(["-fgpu-rdc", "--offload-device-only", "-emit-llvm", "-o", "stdpar.bc"]).run()?;
+    println!("--hipstdpar: the object validates");
+    Ok(shell.current_dir().join("stdpar.bc"))
+}
+
+/// Returns how many symbols were compared.
+fn compare_symbols(shell: &Shell, path: &Path) -> Result<usize> {
+    let bytes = fs::read(path)?;
+    let module = Module::parse(&bytes)?;
+    let is_undefined = |symbol: &Symbol| !symbol.defined && !symbol.is_intrinsic();
+    let kinds: [(&str, &dyn Fn(&Symbol) -> bool); 2] =
+        [("--defined-only", &|symbol| symbol.is_exported()), ("--undefined-only", &is_undefined)];
+    let mut compared = 0;
+    for (option, keep) in kinds {
+        let listed =
+            cmd!(shell, "llvm-nm-22 --quiet --extern-only --format=just-symbols {option} {path}").quiet().read()?;
+        let theirs: BTreeSet<&str> = listed.lines().collect();
+        let ours = module.symbols.iter().filter(|symbol| keep(symbol)).map(|symbol| str::from_utf8(symbol.name));
+        let ours = ours.collect::<Result<BTreeSet<_>, _>>()?;
+        ensure!(
+            ours == theirs,
+            "{option}: only one lists {:?}",
+            ours.symmetric_difference(&theirs).collect::<Vec<_>>()
+        );
+        compared += ours.len();
+    }
+    Ok(compared)
+}
