@@ -27,6 +27,12 @@ impl<'a> Device<'a> {
         })
     }
 
+    /// Whether this is the image that clang links from no input, for an OpenMP target that no object has code for.
+    pub(crate) fn is_placeholder(&self) -> bool {
+        let is_empty = || self.object.header().flags == 0 && !self.symbols.iter().any(|symbol| symbol.global);
+        self.entry.id.kind() == "openmp" && is_empty()
+    }
+
     pub(crate) fn fault(&self, rule: Rule, message: impl Into<String>) -> Fault {
         Fault::new(rule, message).in_entry(self.bundle, self.entry)
     }

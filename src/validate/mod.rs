@@ -208,7 +208,7 @@ fn check_entry<'a>(
         checked.errors.push(error);
         None
     });
-    if let Some(device) = &device {
+    if let Some(device) = device.as_ref().filter(|device| !device.is_placeholder()) {
         checked.summary.code_objects = 1;
         checked.summary.kernels = device.metadata.kernels.len();
         if let Some(reason) = device.object.header().why_not_decoded() {

@@ -39,16 +39,16 @@ pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
 fn finds(shell: &Shell, name: &str, expected: &[Rule]) -> Result<Summary> {
     let validation = validate::validate(&[shell.current_dir().join(name)], &Default::default());
     let rules: Vec<Rule> = validation.findings.iter().map(|finding| finding.rule).collect();
-    ensure!(rules == expected && validation.leftovers.errors.is_empty(), "expected {expected:?}: {validation:#?}");
+    ensure!(rules == expected && validation.leftovers.errors.is_empty(), "expected {expected:?}: {validation:?}");
     Ok(validation.summary)
 }
 
 fn openmp(shell: &Shell, source: &Path) -> Result<()> {
     let clang = || cmd!(shell, "clang-22 -fopenmp --offload-arch=gfx90a,gfx1100 -nogpulib -O2 -w").quiet();
     let builds: [(&str, &[Rule]); 3] = [
-        ("-DSOUND", &[]),
         ("-DMISMATCH", &[Rule::VariableSize]),
         ("-DMISSING", &[Rule::KernelMissing, Rule::VariableMissing]),
+        ("-DSOUND", &[]),
     ];
     for (define, expected) in builds {
         clang().args([define, "-fopenmp-extensions", "-fPIC", "-c", "-o", "plain.o"]).arg(source).run()?;
@@ -60,6 +60,12 @@ fn openmp(shell: &Shell, source: &Path) -> Result<()> {
         }
         println!("OpenMP with {define}, linked in {} ways: {expected:?}", LINKS.len() + 1);
     }
+    // Beside the merged object, one that lacks a target gets an empty image for it.
+    let renamed = ["main", "fill", "clear", "table", "weight", "large"].map(|name| format!("-D{name}=other_{name}"));
+    let narrow = ["--no-offload-arch=gfx1100", "-fopenmp-extensions", "-fPIC", "-c", "-o", "narrow.o"];
+    clang().args(narrow).args(renamed).arg(source).run()?;
+    clang().args(["merged.o", "narrow.o", "-o", "program"]).run()?;
+    finds(shell, "program", &[Rule::BadEntry]).context("linked for a target that was not compiled")?;
     Ok(())
 }
 

@@ -89,6 +89,12 @@ impl<'a> Tables<'a> {
 
 fn check_image(device: &Device<'_>) -> Option<Fault> {
     let header = device.object.header();
+    if device.is_placeholder() {
+        let fault = device.fault(Rule::BadEntry, "the OpenMP image is empty, as no object was compiled for its target");
+        let fault =
+            fault.with_symptom("On such a GPU the target regions run on the host, or fail if offloading is mandatory.");
+        return Some(fault.with_fix("Give the same --offload-arch list when compiling and when linking."));
+    }
     if header.relocatable {
         let fault = device.fault(Rule::NotLoadable, "the OpenMP image was not linked");
         return Some(fault.with_symptom("The OpenMP runtime refuses the image."));
