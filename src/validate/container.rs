@@ -38,6 +38,9 @@ pub(super) fn check_payload(bundle: &Bundle, entry: &Entry, payload: &[u8], faul
 pub(super) fn why_not_machine_code(entry: &Entry, payload: &[u8]) -> Option<&'static str> {
     match Content::of(payload) {
         _ if !entry.is_amd() => Some("code for another vendor's device"),
+        _ if payload.starts_with(crate::offload_binary::MAGIC) => {
+            Some("a nested OffloadBinary; unbundle it to check it")
+        }
         Content::Bitcode => Some("bitcode, of which only the target is checked"),
         Content::SpirV => Some("SPIR-V, which the runtime compiles"),
         Content::Text => Some("text, not yet compiled"),

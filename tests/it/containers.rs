@@ -62,6 +62,13 @@ fn version_2_holds_several_images() {
 }
 
 #[test]
+fn a_nested_offload_binary_is_not_passed_as_checked() {
+    let inner = offload_binary_2(&[("gfx90a", &fixture("objects/kernels-gfx90a.hsaco"))]);
+    let sandbox = Sandbox::new().with("images", offload_binary_2(&[("gfx90a", &inner)]));
+    assert!(sandbox.gfxbin("validate images").exits(0).stdout.contains("1 entry: a nested OffloadBinary"));
+}
+
+#[test]
 fn a_damaged_offload_binary_is_an_error() {
     let sound = fixture("containers/new-driver.o");
     let last = memchr::memmem::rfind(&sound, gfxbin::offload_binary::MAGIC).unwrap();

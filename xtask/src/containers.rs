@@ -89,11 +89,10 @@ fn stdpar(shell: &Shell, source: &Path) -> Result<PathBuf> {
 fn compare_symbols(shell: &Shell, path: &Path) -> Result<usize> {
     let bytes = fs::read(path)?;
     let module = Module::parse(&bytes)?;
-    let is_undefined = |symbol: &Symbol| !symbol.defined && !symbol.is_intrinsic();
-    let kinds: [(&str, &dyn Fn(&Symbol) -> bool); 2] =
-        [("--defined-only", &|symbol| symbol.is_exported()), ("--undefined-only", &is_undefined)];
+    let is_exported: fn(&Symbol) -> bool = |symbol| symbol.is_exported();
+    let is_undefined: fn(&Symbol) -> bool = |symbol| !symbol.defined && !symbol.is_intrinsic();
     let mut compared = 0;
-    for (option, keep) in kinds {
+    for (option, keep) in [("--defined-only", is_exported), ("--undefined-only", is_undefined)] {
         let listed =
             cmd!(shell, "llvm-nm-22 --quiet --extern-only --format=just-symbols {option} {path}").quiet().read()?;
         let theirs: BTreeSet<&str> = listed.lines().collect();
