@@ -39,6 +39,9 @@ pub struct ListedFile {
     pub targets: Vec<TargetSummary>,
     /// Its bundles. A bare code object counts as a bundle of one entry.
     pub bundles: Vec<ListedBundle>,
+    /// Whether its bundles are alternatives, so that none lacks the others' targets.
+    #[serde(skip)]
+    pub has_member_per_target: bool,
 }
 
 /// All the entries of one file for one target.
@@ -114,6 +117,7 @@ impl ListedFile {
             path: artifact.path.clone(),
             kind: artifact.kind.to_string(),
             size: artifact.data.len() as u64,
+            has_member_per_target: artifact.has_member_per_target(),
             targets: summarize(&artifact.bundles),
             bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle)).collect(),
         }

@@ -127,6 +127,18 @@ impl Artifact {
         self.hosts.iter().any(|host| host.kpack_marker.is_some())
     }
 
+    /// Whether it is an archive of bitcode whose members are each built and named for one processor, as OpenMP's device runtime is.
+    /// A link takes only the members for its own target, so they are alternatives.
+    pub fn has_member_per_target(&self) -> bool {
+        let is_named = |bundle: &Bundle| match (&bundle.member, &bundle.entries[..]) {
+            (Some(member), [Entry { content: Content::Bitcode, target: Some(target), .. }]) => {
+                member.contains(target.name())
+            }
+            _ => false,
+        };
+        self.has_amd_code() && self.bundles.iter().filter(|bundle| bundle.has_amd_code()).all(is_named)
+    }
+
     /// The bytes that its compressed bundles and kpack entries inflate to.
     pub fn inflated_size(&self) -> u64 {
         let inflated = self.bundles.iter().filter_map(Bundle::compression).map(|header| header.inflated_size);

@@ -22,9 +22,8 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
     page.paragraph(&overview(file))?;
     let bundles =
         file.bundles.iter().filter(|bundle| bundle.entries.iter().any(|entry| entry.target.is_some())).count();
-    let is_per_target = file.bundles.iter().all(holds_one_module);
     let row = |summary: &TargetSummary| {
-        let gap = if summary.bundles < bundles && !is_per_target { "gap" } else { "" };
+        let gap = if summary.bundles < bundles && !file.has_member_per_target { "gap" } else { "" };
         let covered = format!("{}/{bundles}", summary.bundles);
         [summary.target.to_string(), covered, contents(summary), words::size(summary.size), gap.to_owned()]
     };
@@ -37,11 +36,6 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
         page.paragraph("The metadata of code object v2 is not decoded.")?;
     }
     Ok(())
-}
-
-/// A library of bitcode may have a member for each target, of which the linker takes the one that it needs.
-fn holds_one_module(bundle: &ListedBundle) -> bool {
-    matches!(&bundle.entries[..], [only] if only.content == Some("bitcode"))
 }
 
 /// `x86-64 ELF shared library, 4.1 MB, 3 bundles, compressed with zstd (header v2) from 61.0 MB to 3.9 MB`.

@@ -50,7 +50,7 @@ impl Library {
 }
 
 fn is_loose(artifact: &Artifact) -> bool {
-    let Kind::Bare(container) = artifact.kind else { return false };
+    let Kind::Bare(container) = artifact.kind else { return artifact.has_member_per_target() };
     let is_named_for_its_processor = || {
         let targets = artifact.targets();
         let one = targets.first().filter(|first| targets.iter().all(|target| target.name() == first.name()));

@@ -137,10 +137,16 @@ fn bitcode_for_another_processor_is_found() {
 
 #[test]
 fn a_library_with_a_member_for_each_target_has_no_gap() {
-    let (one, other) = (fixture("containers/vector-gfx90a.bc"), fixture("containers/library.bc"));
-    let archive = gfxbin::host::write_archive(&[("one.bc", &one), ("other.bc", &other)]).unwrap();
-    let listing = Sandbox::new().with("lib.a", archive.to_vec()).gfxbin("list lib.a").exits(0).stdout;
-    assert!(listing.contains("1/2") && !listing.contains("gap"), "{listing}");
+    let sandbox = Sandbox::new().with("rdc.o", fixture("containers/rdc.o"));
+    sandbox.gfxbin("unbundle rdc.o -o .").exits(0);
+    let (one, other) = (sandbox.read("rdc.gfx90a.bc"), sandbox.read("rdc.gfx1100.bc"));
+    for (names, is_uneven) in [(["rt-gfx90a.bc", "rt-gfx1100.bc"], false), (["one.bc", "other.bc"], true)] {
+        let archive = gfxbin::host::write_archive(&[(names[0], &one), (names[1], &other)]).unwrap();
+        let sandbox = Sandbox::new().with("lib.a", archive.to_vec());
+        assert_eq!(sandbox.gfxbin("list lib.a").exits(0).stdout.contains("gap"), is_uneven);
+        assert_eq!(sandbox.gfxbin("validate lib.a").exits(0).stdout.contains("uneven-coverage"), is_uneven);
+        sandbox.gfxbin("validate lib.a --require gfx90a,gfx1100").exits(is_uneven.into());
+    }
 }
 
 #[test]
