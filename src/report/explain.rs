@@ -84,6 +84,7 @@ fn headline(explanation: &Explanation) -> String {
         (_, 0, _) if !leftovers.errors.is_empty() => {
             format!("{} could not be read", words::count(leftovers.errors.len(), "input"))
         }
+        (.., 0) if leftovers.saw_amd_code => "the device code is not yet compiled for any GPU".into(),
         (.., 0) => "there is no device code for any AMD GPU".into(),
         (Verdict::Runs, ..) => format!("all device code covers {gpu}"),
         (Verdict::Fails, ..) => format!("no usable code for {gpu}"),
