@@ -66,6 +66,18 @@ fn differences(old: &Usage, new: &Usage) -> impl Iterator<Item = (&'static str, 
     both.filter_map(|((name, old), new)| Some((name, old?, new?))).filter(|(_, old, new)| old != new)
 }
 
+/// A new compiler moves nearly every figure a little, so a finding shows only those that explain it.
+fn bears_on(rule: Rule, figure: &str, rose: bool) -> bool {
+    match (rule, figure) {
+        (Rule::SpillNew | Rule::SpillGrew, "VGPR spills" | "SGPR spills" | "scratch")
+        | (Rule::ScratchGrew, "scratch" | "dynamic stack")
+        | (Rule::OccupancyFell, "occupancy" | "wave size")
+        | (Rule::ResourcesChanged, _) => true,
+        (Rule::OccupancyFell, "VGPRs" | "AGPRs" | "SGPRs" | "LDS") => rose,
+        _ => false,
+    }
+}
+
 fn layout_change(old: &[(u64, u64)], new: &[(u64, u64)]) -> Option<String> {
     if old.len() != new.len() {
         return Some(format!("{} → {}", words::count(old.len(), "argument"), new.len()));
@@ -120,13 +132,17 @@ impl KernelChange {
     /// Each rule that applies, with its weight and the particulars.
     fn verdicts(&self) -> Vec<(Rule, u64, String)> {
         let differences: Vec<_> = differences(&self.old, &self.new).collect();
-        let text = words::join(differences.iter().map(|(name, old, new)| format!("{name} {old} → {new}")));
+        let text = |rule| {
+            let shown = differences.iter().filter(|(name, old, new)| bears_on(rule, name, new > old));
+            words::join(shown.map(|(name, old, new)| format!("{name} {old} → {new}")))
+        };
         let mut verdicts: Vec<_> =
-            self.regressions().into_iter().map(|(rule, weight)| (rule, weight, text.clone())).collect();
+            self.regressions().into_iter().map(|(rule, weight)| (rule, weight, text(rule))).collect();
         if verdicts.is_empty() && !differences.is_empty() {
             let relative =
                 |(_, old, new): &(_, u64, u64)| old.abs_diff(*new).saturating_mul(100) / old.max(new).max(&16);
-            verdicts.push((Rule::ResourcesChanged, differences.iter().map(relative).max().unwrap_or(0), text));
+            let weight = differences.iter().map(relative).max().unwrap_or(0);
+            verdicts.push((Rule::ResourcesChanged, weight, text(Rule::ResourcesChanged)));
         }
         match (&self.arguments, &self.old_name) {
             (Some(layout), _) => verdicts.push((Rule::ArgLayoutChanged, 0, layout.clone())),

@@ -9,7 +9,7 @@ use crate::{
     words,
 };
 
-const LONGEST_DETAIL: usize = 140;
+const LONGEST_DETAIL: usize = 240;
 
 impl Report for Diff {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {

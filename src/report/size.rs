@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Medium, Page, Report, Table, Tone, describe_other_files};
 use crate::{
     demangle,
-    size::{Bytes, Duplicate, Link, Row, Sizes},
+    size::{Bytes, Duplicate, FileSize, Link, Row, Sizes},
     words,
 };
 
@@ -41,6 +41,10 @@ fn fraction(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 
+fn name_in<'a>(directory: &str, file: &'a FileSize) -> &'a str {
+    file.path.strip_prefix(directory).unwrap_or(&file.path)
+}
+
 fn bar(part: u64, whole: u64) -> String {
     let eighths = u128::from(part.min(whole)) * (BAR_WIDTH as u128 * 8) / u128::from(whole.max(1));
     let eighths = usize::try_from(eighths).unwrap_or_default();
@@ -52,12 +56,19 @@ fn bar(part: u64, whole: u64) -> String {
 }
 
 impl SizeTables<'_> {
+    /// The directory or package that holds every file, up to its last separator. The heading names it, and no row does.
+    fn common_directory(&self) -> &str {
+        let Some((first, others)) = self.sizes.files.split_first() else { return "" };
+        let mut directories = first.path.rmatch_indices(['/', '\\']).filter_map(|(at, _)| first.path.get(..=at));
+        directories.find(|directory| others.iter().all(|file| file.path.starts_with(directory))).unwrap_or_default()
+    }
+
     fn bundles(&self) -> Vec<Row> {
         let files = &self.sizes.files;
-        let mut rows = Vec::new();
+        let (mut rows, directory) = (Vec::new(), self.common_directory());
         for file in files {
             rows.extend(file.bundles.iter().map(|bundle| {
-                let path = if files.len() > 1 { format!("{} ", file.path) } else { String::new() };
+                let path = if files.len() > 1 { format!("{} ", name_in(directory, file)) } else { String::new() };
                 let label = bundle.member.as_ref().or(bundle.largest_template.as_ref());
                 let label = label.map(|label| format!(" {label}")).unwrap_or_default();
                 Row { name: format!("{path}#{}{label}", bundle.index), bytes: bundle.bytes }
@@ -100,8 +111,12 @@ impl SizeTables<'_> {
         match breakdown {
             Breakdown::File if is_overview && sizes.files.len() == 1 => Ok(()),
             Breakdown::File => {
-                let rows: Vec<_> =
-                    sizes.files.iter().map(|file| Row { name: file.path.clone(), bytes: file.bytes }).collect();
+                let directory = self.common_directory();
+                let rows: Vec<_> = sizes
+                    .files
+                    .iter()
+                    .map(|file| Row { name: name_in(directory, file).into(), bytes: file.bytes })
+                    .collect();
                 self.table("File", &rows, shown(10), page)
             }
             Breakdown::Target => self.table("Target", &sizes.targets, shown(30), page),
@@ -158,7 +173,11 @@ impl Report for SizeTables<'_> {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         let Sizes { total, files, leftovers, .. } = self.sizes;
         if !files.is_empty() {
-            let what = if let [file] = &files[..] { file.path.clone() } else { words::count(files.len(), "file") };
+            let what = match (&files[..], self.common_directory()) {
+                ([file], _) => file.path.clone(),
+                (_, "") => words::count(files.len(), "file"),
+                (_, directory) => format!("{} in {directory}", words::count(files.len(), "file")),
+            };
             let inflated =
                 (total.inflated != total.stored).then(|| format!(", {} inflated", words::size(total.inflated)));
             page.heading(1, &format!("{what}: {}{}", words::size(total.stored), inflated.unwrap_or_default()))?;

@@ -171,7 +171,10 @@ impl Judge {
         self.loads_alike(original, pruned, processor)?;
         let addresses = self.addresses(pruned)?;
         ensure!(addresses.len() > 10 && addresses == self.addresses(&original.path)?, "a section has moved");
-        silent(cmd!(self.shell, "readelf --all --wide {pruned}"))?;
+        // It warns about the build notes of some libraries, pruned or not.
+        let warnings = |file: &Path| cmd!(self.shell, "readelf --all --wide {file}").quiet().ignore_stdout().read_stderr();
+        let found = warnings(pruned)?;
+        ensure!(found.is_empty() || found == warnings(&original.path)?, "readelf has new warnings: {found}");
 
         let stripped = self.path("stripped");
         for strip in ["strip", "llvm-strip-22"] {
