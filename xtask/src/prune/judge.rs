@@ -172,7 +172,8 @@ impl Judge {
         let addresses = self.addresses(pruned)?;
         ensure!(addresses.len() > 10 && addresses == self.addresses(&original.path)?, "a section has moved");
         // It warns about the build notes of some libraries, pruned or not.
-        let warnings = |file: &Path| cmd!(self.shell, "readelf --all --wide {file}").quiet().ignore_stdout().read_stderr();
+        let warnings =
+            |file: &Path| cmd!(self.shell, "readelf --all --wide {file}").quiet().ignore_stdout().read_stderr();
         let found = warnings(pruned)?;
         ensure!(found.is_empty() || found == warnings(&original.path)?, "readelf has new warnings: {found}");
 
