@@ -157,6 +157,8 @@ impl Artifact {
         let contents = match self.kind {
             Kind::Unknown => return self.kind.to_string(),
             _ if !other_targets.is_empty() => format!("code for {}", crate::words::join_some(other_targets, 6)),
+            // A split library gets its bundles, found or not, only once its archives have been looked for.
+            _ if self.is_split() && self.bundles.is_empty() => "its device code in kpack archives".to_owned(),
             _ if self.is_split() => "its device code in kpack archives that were not found".to_owned(),
             _ if self.hosts.iter().any(|host| host.has_cuda) => "CUDA device code".to_owned(),
             _ if self.hosts.iter().any(|host| host.has_wrappers) => "HIP host code but no bundle".to_owned(),

@@ -85,8 +85,23 @@ pub struct Scan<T> {
 /// assert_eq!(scan.results, [2]);
 /// ```
 pub fn scan<T: Send>(paths: &[PathBuf], visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
+    scan_with(paths, split::resolve, visit)
+}
+
+/// As [`scan`], but a split library and each of its kpack archives are visited apart, as the files that they are.
+pub fn scan_apart<T: Send>(paths: &[PathBuf], visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
+    let apart: Resolve = |waiting, visit| {
+        waiting.into_par_iter().map(|artifact| Found::visited(&artifact, visit)).reduce(Found::default, Found::merge)
+    };
+    scan_with(paths, apart, visit)
+}
+
+/// Visits the split libraries and kpack archives, once all of them are known.
+type Resolve = fn(Vec<Artifact>, Visit<'_>) -> Found;
+
+fn scan_with<T: Send>(paths: &[PathBuf], resolve: Resolve, visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
     let answers = Mutex::new(Vec::new());
-    let found = find(paths, &|artifact| {
+    let found = find(paths, resolve, &|artifact| {
         let answer = visit(artifact)?;
         let mut answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
         answers.push(Some(answer));
@@ -97,13 +112,13 @@ pub fn scan<T: Send>(paths: &[PathBuf], visit: impl Fn(&Artifact) -> Result<T> +
     Scan { results, leftovers: found.leftovers }
 }
 
-fn find(paths: &[PathBuf], visit: Visit<'_>) -> Found {
+fn find(paths: &[PathBuf], resolve: Resolve, visit: Visit<'_>) -> Found {
     let sources = source::sources(paths);
     Progress::expect(sources.iter().flatten().map(|source| source.size).sum());
     let read = |source: Result<Source>| source.and_then(|source| read(&source, visit)).unwrap_or_else(Found::failed);
     let mut found = sources.into_par_iter().map(read).reduce(Found::default, Found::merge);
     let waiting = std::mem::take(&mut found.waiting);
-    if waiting.is_empty() { found } else { found.merge(split::resolve(waiting, visit)) }
+    if waiting.is_empty() { found } else { found.merge(resolve(waiting, visit)) }
 }
 
 fn read(source: &Source, visit: Visit<'_>) -> Result<Found> {

@@ -94,7 +94,7 @@ struct FileAccount {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub fn size(paths: &[PathBuf]) -> Sizes {
-    let scan = input::scan(paths, account);
+    let scan = input::scan_apart(paths, account);
     let (mut files, mut breakdowns, mut duplicates) = (Vec::new(), Breakdowns::default(), Vec::new());
     let (mut link, mut to_link) = (None::<Link>, Vec::new());
     for account in scan.results {
@@ -109,6 +109,12 @@ pub fn size(paths: &[PathBuf]) -> Sizes {
     duplicates.extend(duplicates::find(&to_link));
     duplicates.sort_by(|a, b| b.wasted.cmp(&a.wasted).then_with(|| (&a.name, &a.paths).cmp(&(&b.name, &b.paths))));
     files.sort_by_key(|file| Reverse(file.bytes.stored));
+    let mut leftovers = scan.leftovers;
+    if files.iter().any(|file| !file.bundles.is_empty()) {
+        // Beside its archives, a split library is counted, and is no leftover.
+        let counted: foldhash::HashSet<&str> = files.iter().map(|file| file.path.as_str()).collect();
+        leftovers.other_files.retain(|other| !counted.contains(other.path.as_str()));
+    }
     Sizes {
         total: files.iter().map(|file| file.bytes).sum(),
         files,
@@ -117,7 +123,7 @@ pub fn size(paths: &[PathBuf]) -> Sizes {
         kinds: breakdowns.kinds.into_rows(),
         duplicates,
         link,
-        leftovers: scan.leftovers,
+        leftovers,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gfxbin::size::{Bytes, size};
+use gfxbin::size::{Bytes, Sizes, size};
 
 use crate::support::{Sandbox, fixture, gfxbin, snapshot, testdata};
 
@@ -65,4 +65,17 @@ fn objects_show_duplicates_and_the_size_of_their_link() {
     let bundles: u64 = linked.files[0].bundles.iter().map(|bundle| bundle.bytes.stored).sum();
     assert!(linked.link.is_none() && (bundles..bundles + 2 * 4096).contains(&estimate.device), "{estimate:?}");
     assert_eq!(size(&[testdata("containers/rdc.o")]).link.unwrap().not_yet_compiled, 1);
+}
+
+#[test]
+fn a_split_library_and_its_archives_each_count_once() {
+    let sizes = size(&["kpack/lib", "kpack/.kpack"].map(testdata));
+    let files = ["lib/libdemo.so", ".kpack/demo_lib_gfx942.kpack", ".kpack/demo_lib_gfx1100.kpack"];
+    assert_eq!(
+        sizes.total.stored,
+        files.map(|file| fixture(&format!("kpack/{file}")).len() as u64).iter().sum::<u64>()
+    );
+    assert_eq!(sizes.leftovers.other_files, []);
+    let code = |sizes: &Sizes| sizes.kinds.iter().find(|row| row.name == "code").unwrap().bytes.inflated;
+    assert_eq!(code(&sizes), code(&size(&[testdata("kpack/unsplit-libdemo.so")])));
 }
