@@ -11,13 +11,16 @@ use gfxbin::{
     bundle::compressed::HashCheck,
     bundler,
     code_object::CodeObject,
-    demangle,
+    demangle, embed,
+    hardware::Machine,
+    input::Uri,
     kernels::Usage,
     kpack,
     launch::{self, HostCode},
     prune,
     report::{Medium, Page, Report, SizeTables},
-    tensile,
+    target::{EntryId, TargetId},
+    tensile, validate, words,
 };
 
 /// Bundles of every kind, OffloadBinaries, and the host files and archives around them.
@@ -66,7 +69,10 @@ pub fn commands(data: &[u8]) {
     show(&gfxbin::list::list(paths));
     show(&gfxbin::kernels::kernels(paths, everything));
     show(&gfxbin::inspect::inspect(paths, everything));
-    show(&gfxbin::validate::validate(paths, &Default::default()));
+    let require = vec!["gfx90a".parse().expect("a target"), "gfx1102".parse().expect("a target")];
+    let rocm = "6.1".parse().ok();
+    show(&validate::validate(paths, &validate::Options { require, rocm, ..Default::default() }));
+    show(&gfxbin::explain::explain(paths, &Machine::named(&["gfx90a", "gfx1103"]).expect("two GPUs"), None));
 }
 
 /// Wheels, tar files and Debian packages, and the files in which libraries keep their kernels.
@@ -93,6 +99,9 @@ pub fn rewrite(data: &[u8]) {
         show(&gfxbin::diff::diff(input, &output, &Default::default()));
     }
 
+    let bindings = embed::Input::from_argument(input).and_then(|input| embed::Bindings::of(&input.parts, "k"));
+    drop(bindings.map(|bindings| (bindings.header(true), bindings.source("k.h"))));
+
     let targets = vec!["host-x86_64-unknown-linux-gnu".into(), "hip-amdgcn-amd-amdhsa--gfx90a".into()];
     let request = bundler::Request { file_type: "o".into(), targets, ..Default::default() };
     let (one, two) = (|path: &PathBuf| vec![path.clone()], |path: &PathBuf| vec![path.clone(); 2]);
@@ -100,6 +109,19 @@ pub fn rewrite(data: &[u8]) {
     let outputs = vec![output, directory.path().join("device")];
     let request = bundler::Request { inputs: one(input), outputs, unbundle: true, ..request };
     drop((request.run(&mut drop), bundler::Request { file_type: "a".into(), ..request }.run(&mut drop)));
+}
+
+/// What people type, paste or save.
+pub fn text(data: &[u8]) {
+    let text = &*String::from_utf8_lossy(data);
+    drop((validate::Options::from_toml(text), bundler::split_response_file(text)));
+    let machine = Machine::from_rocminfo(text).or_else(|_| Machine::named(&["gfx90a"]));
+    for line in text.lines().take(4) {
+        drop(machine.as_ref().map(|machine| machine.clone().under(|_| Some(line.to_owned()))));
+        drop((line.parse::<TargetId>(), EntryId::new(line).canonical().target(), Uri::parse(line)));
+        drop((words::parse_size(line), demangle::parameters(line), tensile::Name::parse(line)));
+        gfxbin::gpus::gpus(&[line], line.parse().ok()).iter().for_each(show);
+    }
 }
 
 fn saved(data: &[u8]) -> (tempfile::TempDir, [PathBuf; 1]) {

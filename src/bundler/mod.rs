@@ -11,6 +11,7 @@
 //! ```
 
 mod archive;
+mod response_file;
 mod source;
 mod targets;
 mod unbundle;
@@ -20,6 +21,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use response_file::split_response_file;
 use source::Source;
 
 use crate::{

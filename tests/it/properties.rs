@@ -46,6 +46,7 @@ const SUBJECTS: &[Subject] = &[
     ("kpack/.kpack/demo_lib_gfx1100.kpack", parsers::packages),
     ("launch/clean.so", parsers::rewrite),
     ("containers/rdc.o", parsers::rewrite),
+    ("machines/desktop.txt", parsers::text),
 ];
 
 #[test]

@@ -13,8 +13,19 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("launch", &["launch", "hosts"]),
     ("commands", &["launch", "containers", "hosts", "bundles"]),
     ("packages", &["kpack"]),
-    ("rewrite", &["hosts", "containers", "bundles", "diff"]),
+    ("rewrite", &["hosts", "containers", "bundles", "diff", "embed"]),
+    ("text", &["machines"]),
 ];
+
+/// Seeds for the `text` target.
+const CONFIG: &str = r#"require = ["gfx90a:xnack-", "gfx1100"]
+rocm = 6.4
+rules = { warnings = "deny" }
+budget = [{ path = "**/lib*.so", size = "2.5 MiB" }, { kernel = "^k<", spills = 0, scratch = 64 }]
+exempt = [{ rule = "kernel-missing", target = "gfx908", reason = "none" }]
+"#;
+const LINES: &str =
+    "RX 6700 XT, amdgcn-amd-amdhsa--gfx90a:xnack-\n10.3.0\nfile://a%20b#offset=0x10&size=8\n_Z3fwdIfLi64EEvPT_i";
 
 pub fn run(only: &[String], seconds: u32) -> Result<()> {
     ensure!(only.iter().all(|name| TARGETS.iter().any(|(target, _)| target == name)), "there is no such target");
@@ -29,6 +40,8 @@ pub fn run(only: &[String], seconds: u32) -> Result<()> {
         "-max_len=65536".into(),
     ];
     write_packages(&shell)?;
+    shell.write_file("fuzz/corpus/text/config", CONFIG)?;
+    shell.write_file("fuzz/corpus/text/lines", LINES)?;
     for (target, seeds) in
         TARGETS.iter().filter(|(target, _)| only.is_empty() || only.iter().any(|name| name == target))
     {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use clap_lex::OsStrExt;
+use gfxbin::bundler::split_response_file;
 
 /// Far more than any build uses, and what ends a file that names itself.
 const MOST_FILES: usize = 1024;
@@ -21,7 +22,7 @@ pub fn expand(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Vec<Os
             }
             Some(Ok(text)) => {
                 files += 1;
-                pending.extend(split(&text).into_iter().rev().map(OsString::from));
+                pending.extend(split_response_file(&text).into_iter().rev().map(OsString::from));
             }
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => {
                 return Err(vec![format!("cannot read '{}': {error}", word.display())]);
@@ -38,25 +39,4 @@ fn read(path: &OsStr) -> io::Result<String> {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
         _ => Err(io::Error::other("it is neither UTF-8 nor UTF-16 with a byte order mark")),
     }
-}
-
-/// Splits at white space outside quotes. A backslash escapes anything; on Windows, where paths hold it, only a quote.
-fn split(text: &str) -> Vec<String> {
-    let (mut words, mut quote) = (vec![String::new()], None);
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        let kept = match (character, quote) {
-            ('\\', _) => characters.next_if(|next| !cfg!(windows) || *next == '"').or(Some(character)),
-            ('"' | '\'', None) => quote.replace(character),
-            _ if quote == Some(character) => quote.take().and(None),
-            (_, None) if character.is_ascii_whitespace() => {
-                words.push(String::new());
-                None
-            }
-            _ => Some(character),
-        };
-        words.last_mut().into_iter().for_each(|word| word.extend(kept));
-    }
-    words.retain(|word| !word.is_empty());
-    words
 }

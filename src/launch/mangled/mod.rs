@@ -83,7 +83,7 @@ mod tests {
     #[test]
     fn sizes_are_the_hosts() {
         assert_eq!(sizes("_Z1klew", Abi::SystemV).unwrap(), "8 16 4");
-        assert_eq!(sizes("_Z1klew", Abi::Microsoft).unwrap(), "4 8 2");
+        assert_eq!(sizes("_Z1klew", Abi::Microsoft).unwrap(), "? 8 2");
     }
 
     #[test]

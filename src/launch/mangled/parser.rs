@@ -274,7 +274,9 @@ impl<'a> Parser<'a> {
             [b'x' | b'y' | b'd', ..] => (1, 8),
             [b'n' | b'o' | b'g', ..] => (1, 16),
             [b'w', ..] => (1, if windows { 2 } else { 4 }),
-            [b'l' | b'm', ..] => (1, if windows { 4 } else { 8 }),
+            // A Windows program may embed a kernel that was compiled with an 8-byte `long`, and pass it 8.
+            [b'l' | b'm', ..] if windows => return self.skip(1).map(|()| Type::ANONYMOUS),
+            [b'l' | b'm', ..] => (1, 8),
             [b'e', ..] => (1, if windows { 8 } else { 16 }),
             [b'D', b'u', ..] => (2, 1),
             [b'D', b's' | b'h', ..] => (2, 2),
