@@ -13,6 +13,7 @@ use crate::{
     artifact::{Bundle, Container, Entry},
     bundle::compressed,
     input::{self, Leftovers, Uri},
+    runtime::Form,
     target::TargetId,
 };
 
@@ -42,6 +43,9 @@ pub struct ListedFile {
     /// Whether its bundles are alternatives, so that none lacks the others' targets.
     #[serde(skip)]
     pub has_member_per_target: bool,
+    /// Whether it is one of several files, for one processor each, among which a program picks.
+    #[serde(skip)]
+    pub is_loose: bool,
 }
 
 /// All the entries of one file for one target.
@@ -118,6 +122,7 @@ impl ListedFile {
             kind: artifact.kind.to_string(),
             size: artifact.data.len() as u64,
             has_member_per_target: artifact.has_member_per_target(),
+            is_loose: Form::of(artifact) == Form::Loose,
             targets: summarize(&artifact.bundles),
             bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle)).collect(),
         }

@@ -57,9 +57,10 @@ impl Fix {
 }
 
 /// The fixes, and a note on each override that looks right and is not.
-pub(super) fn suggest(case: &Case<'_>) -> (Vec<Fix>, Vec<String>) {
+pub(super) fn suggest(case: &Case<'_>, all_were_read: bool) -> (Vec<Fix>, Vec<String>) {
     let mut ruled_out = Vec::new();
     let mut all = for_blocks(case);
+    all.extend((case.surveys.is_empty() && all_were_read).then(|| rebuild(&case.machine.devices)));
     all.extend(unset_override(case).into_iter().chain(xnack(case)).chain(hide(case)));
     all.extend(case.machine.devices.iter().filter_map(|device| pose(case, device, &mut ruled_out)));
     if case.surveys.iter().any(|survey| !survey.shortfalls.absent.is_empty()) {

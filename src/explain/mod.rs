@@ -141,10 +141,13 @@ pub fn explain(paths: &[PathBuf], machine: &Machine, rocm: Option<Version>) -> E
         .collect();
     let unread = (!leftovers.errors.is_empty()).then_some(Verdict::Fails);
     let causes::Diagnosis { causes, symptoms, doubts } = causes::diagnose(&case);
-    let (fixes, ruled_out) = fixes::suggest(&case);
+    let (fixes, ruled_out) = fixes::suggest(&case, unread.is_none());
     let mut notes = [machine.notes.clone(), ruled_out, doubts].concat();
     if !missing.is_empty() {
         notes.push(format!("Needed, but not found and so not checked: {}.", words::join_some(missing, 8)));
+    }
+    if rocm.is_none() && !causes.is_empty() {
+        notes.push("This is for the newest ROCm. Earlier releases give other errors; --rocm picks one.".into());
     }
     notes.extend(release.unconfirmed.iter().map(|belief| format!("Unconfirmed: {belief}.")));
     let verdict = Verdict::of(gpus.iter().map(|gpu| gpu.verdict).chain(unread));

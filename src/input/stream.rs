@@ -94,6 +94,8 @@ impl Meter {
 
     /// Fails if `size` more bytes would be too many, so that a false size is refused before any work.
     pub(super) fn expect(&self, size: u64) -> Result<()> {
+        // Alone first, so that the figure in the error does not depend on how far other threads are.
+        self.limit.check(size)?;
         self.limit.check(self.unpacked.load(Relaxed).saturating_add(size)).map(drop)
     }
 

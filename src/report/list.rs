@@ -4,15 +4,23 @@ use std::{collections::BTreeSet, io};
 
 use serde::Serialize;
 
-use super::{Page, Report, Table, describe_other_files};
+use super::{Page, Report, Table, describe_other_files, matrix};
 use crate::{
     list::{ListedBundle, ListedEntry, ListedFile, Listing, TargetSummary},
     words,
 };
 
+/// More files than this are shown as a matrix.
+const MOST_DESCRIBED: usize = 3;
+
 impl Report for Listing {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        self.files.iter().try_for_each(|file| describe_file(file, page))?;
+        if self.files.len() <= page.at_most(MOST_DESCRIBED) {
+            self.files.iter().try_for_each(|file| describe_file(file, page))?;
+        }
+        if self.files.len() > MOST_DESCRIBED {
+            matrix::describe(&self.files, page)?;
+        }
         describe_other_files(&self.leftovers, !self.files.is_empty(), page)
     }
 }

@@ -19,6 +19,13 @@ pub enum Form {
     Tensile,
 }
 
+impl Form {
+    /// The form of one file, before its neighbours are known.
+    pub fn of(artifact: &Artifact) -> Self {
+        if is_loose(artifact) { Self::Loose } else { Self::File }
+    }
+}
+
 /// Device code that covers a GPU only if every one of its offers does.
 #[derive(Debug, Clone)]
 pub struct Library {
@@ -36,7 +43,7 @@ impl Library {
         let is_for_a_processor = |offer: &Offer| offer.targets().next().is_some();
         let offer =
             |bundle: &Bundle| Some(Offer::of(bundle)).filter(|it| is_for_a_processor(it) || bundle.kpack().is_some());
-        let form = if is_loose(artifact) { Form::Loose } else { Form::File };
+        let form = Form::of(artifact);
         Self { path: artifact.path.clone(), form, offers: artifact.bundles.iter().filter_map(offer).collect() }
     }
 

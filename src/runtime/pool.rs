@@ -114,7 +114,7 @@ fn ancestors(path: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// The directory that holds the directories for each target, as `hsa/` holds `hsa/gfx942/`; or else the file's own.
-fn loose_directory(path: &str) -> &str {
+pub fn loose_directory(path: &str) -> &str {
     let by_target = ancestors(path).find(|(_, name)| !name.ends_with('!') && names_a_target(name));
     let of_images = ancestors(path).next().filter(|(_, name)| name.ends_with(".aks2!"));
     by_target.or(of_images).map_or(split_path(path).0, |(above, _)| above)

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, bundle_of, fixture, gfxbin, snapshot};
+use crate::support::{Sandbox, bundle_of, fixture, gfxbin, object_for, snapshot};
 
 #[test]
 fn a_library_is_a_few_lines() {
@@ -74,4 +74,25 @@ fn files_without_amd_code_say_what_they_are() {
 #[test]
 fn version_2_is_listed_with_its_target() {
     snapshot!("version_2", gfxbin("list objects/v2-gfx906.hsaco"));
+}
+
+#[test]
+fn many_files_make_a_matrix_that_shows_each_gap() {
+    let object = |target: &str| fixture(&format!("objects/kernels-{target}.hsaco"));
+    let sandbox = Sandbox::new()
+        .with("lib/whole.so", fixture("sample/libsample.so"))
+        .with("lib/uneven.so", crate::gate::uneven_library())
+        .with("lib/mixed.so", fixture("hosts/libmixed.so"))
+        .with(
+            "lib/k.hipfb",
+            bundle_of(&[("gfx90a:xnack+", &object("gfx90a_xnack+")), ("gfx11-generic", &object("gfx11-generic"))]),
+        );
+    let sandbox = (0..10).fold(sandbox, |it, number| {
+        it.with(&format!("lib/asm/gfx103{}/{number}.co", number % 7), object_for(&format!("gfx103{}", number % 7)))
+    });
+    snapshot!("matrix", sandbox.gfxbin("list lib").exits(0));
+    snapshot!(
+        "matrix_markdown",
+        sandbox.gfxbin("list lib/whole.so lib/uneven.so lib/mixed.so lib/k.hipfb --format md").exits(0)
+    );
 }

@@ -20,6 +20,7 @@ mod packages;
 mod policy;
 mod properties;
 mod prune;
+mod schemas;
 mod size;
 mod support;
 mod unbundle;

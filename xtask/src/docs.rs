@@ -1,4 +1,4 @@
-//! The parts of the documentation that the program writes: the rules page, and the output in examples.
+//! The parts of the documentation that the program writes: the rules page, the JSON Schemas, and the output in examples.
 
 use std::{fs, path::Path};
 
@@ -36,6 +36,14 @@ pub fn refresh(check: bool) -> Result<()> {
             (true, _) => {}
             (false, true) => stale.push(page.display().to_string()),
             (false, false) => fs::write(page, new)?,
+        }
+    }
+    for (command, schema) in gfxbin::report::schemas() {
+        let path = format!("docs/schemas/{command}.json");
+        if !check {
+            shell.write_file(&path, schema)?;
+        } else if shell.read_file(&path).ok() != Some(schema) {
+            stale.push(path);
         }
     }
     ensure!(stale.is_empty(), "run `cargo xtask docs` to refresh {}", stale.join(", "));

@@ -3,6 +3,7 @@
 mod bench;
 mod bundler;
 mod containers;
+mod comgr;
 mod corpus;
 mod docs;
 mod embed;
@@ -14,6 +15,7 @@ mod link;
 mod llvm;
 mod project;
 mod prune;
+mod sarif;
 mod signatures;
 mod standin;
 
@@ -43,6 +45,10 @@ enum Task {
     },
     /// Compare bundles, metadata, descriptors and occupancy with LLVM's tools
     Llvm,
+    /// Compare the choice of entry with AMD's comgr, which micromamba installs
+    Comgr,
+    /// Check SARIF output against the official schema
+    Sarif,
     /// Run random command lines through gfxbin-bundler and LLVM 22's bundler
     Differential {
         /// The first case
@@ -61,7 +67,7 @@ enum Task {
     },
     /// Download the corpus of real libraries, and check its counts
     Corpus,
-    /// Rewrite the rules page, and the output shown in the docs
+    /// Rewrite the rules page, the JSON Schemas, and the output shown in the docs
     Docs {
         /// Fail instead, if anything would change
         #[arg(long)]
@@ -98,6 +104,8 @@ fn main() -> anyhow::Result<()> {
         Task::Differential { seed, cases } => bundler::differential::run(seed, cases),
         Task::Drivers => bundler::drivers::run(),
         Task::Containers { bitcode } => containers::check(bitcode),
+        Task::Comgr => comgr::compare(),
+        Task::Sarif => sarif::check(),
         Task::Corpus => corpus::check(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),

@@ -1,0 +1,36 @@
+//! The JSON Schema of each command's output, derived from the types that are serialized.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+
+use super::{Rules, json::Document};
+use crate::{
+    diff::Diff, embed::Embedded, explain::Explanation, extract::Extraction, gpus::Gpus, inspect::Inspection,
+    kernels::KernelTable, list::Listing, pack::Packed, prune::Pruned, size::Sizes, validate::Validation,
+};
+
+/// Each command that prints JSON, and the text of its schema.
+pub fn schemas() -> Vec<(&'static str, String)> {
+    vec![
+        schema::<Packed>("bundle"),
+        schema::<Diff>("diff"),
+        schema::<Embedded>("embed"),
+        schema::<Explanation>("explain"),
+        schema::<Gpus>("gpus"),
+        schema::<Inspection>("inspect"),
+        schema::<KernelTable>("kernels"),
+        schema::<Listing>("list"),
+        schema::<Pruned>("prune"),
+        schema::<Rules>("rules"),
+        schema::<Sizes>("size"),
+        schema::<Extraction>("unbundle"),
+        schema::<Validation>("validate"),
+    ]
+}
+
+fn schema<T: JsonSchema>(command: &'static str) -> (&'static str, String) {
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let mut schema = generator.into_root_schema_for::<Document<'_, T>>();
+    schema.insert("title".into(), format!("gfxbin {command}").into());
+    schema.insert("description".into(), format!("The output of `gfxbin {command} --format json`.").into());
+    (command, format!("{:#}\n", schema.as_value()))
+}

@@ -1,0 +1,56 @@
+//! The published JSON Schemas: they are current, and real output follows them.
+
+use std::path::Path;
+
+use crate::support::{self, Run, Sandbox, gfxbin, testdata};
+
+const RUNS: &[&str] = &[
+    "bundle objects/kernels-gfx90a.hsaco --compress -o OUT",
+    "diff sample/libsample.so hosts/libmixed.so",
+    "embed objects/kernels-gfx90a.hsaco -o OUT.o",
+    "explain . absent --rocminfo machines/desktop.txt --rocm 6.4",
+    "gpus gfx11-generic gfx1499",
+    "inspect launch/clean-debug.so",
+    "inspect containers/rdc.o",
+    "kernels . absent",
+    "list . absent",
+    "prune hosts/libmixed.so --keep gfx90a -o OUT",
+    "rules",
+    "size . absent",
+    "unbundle sample -o OUT",
+    "validate . absent --require gfx942 --rocm 6.1 --notes",
+];
+
+#[test]
+fn real_output_follows_the_published_schemas() {
+    for (command, text) in gfxbin::report::schemas() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("docs/schemas/{command}.json"));
+        assert!(std::fs::read_to_string(&path).is_ok_and(|published| published == text), "run `cargo xtask docs`");
+        let mut schemas = boon::Schemas::new();
+        let schema = boon::Compiler::new().compile(path.to_str().unwrap(), &mut schemas).unwrap();
+        let runs: Vec<_> = RUNS.iter().filter(|run| run.split(' ').next() == Some(command)).collect();
+        assert!(!runs.is_empty(), "{command} is not run");
+        for arguments in runs {
+            let out = Sandbox::new();
+            let words = arguments
+                .split(' ')
+                .map(|word| word.strip_prefix("OUT").map_or(word.into(), |it| out.path(&format!("k{it}"))));
+            let mut run = support::command(&testdata(""));
+            let mut output = Run::of(run.args(words).arg("--format=json")).json();
+            schemas.validate(&output, schema).unwrap_or_else(|error| panic!("{arguments}: {error}"));
+            output["schema_version"] = "one".into();
+            assert!(schemas.validate(&output, schema).is_err(), "the schema of {command} takes anything");
+        }
+    }
+}
+
+#[test]
+fn every_command_that_prints_json_has_a_schema() {
+    let help = gfxbin("--help").stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
+    let mut with_json: Vec<_> =
+        commands.filter(|name| gfxbin(&format!("{name} --help")).stdout.contains("--format")).collect();
+    with_json.sort_unstable();
+    assert_eq!(with_json, gfxbin::report::schemas().iter().map(|(command, _)| *command).collect::<Vec<_>>());
+}
