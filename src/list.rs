@@ -40,10 +40,7 @@ pub struct ListedFile {
     pub targets: Vec<TargetSummary>,
     /// Its bundles. A bare code object counts as a bundle of one entry.
     pub bundles: Vec<ListedBundle>,
-    /// Whether its bundles are alternatives, so that none lacks the others' targets.
-    #[serde(skip)]
-    pub has_member_per_target: bool,
-    /// Whether it is one of several files, for one processor each, among which a program picks.
+    /// Whether its code is for one processor at a time, so that it has alternatives and not gaps.
     #[serde(skip)]
     pub is_loose: bool,
 }
@@ -121,7 +118,6 @@ impl ListedFile {
             path: artifact.path.clone(),
             kind: artifact.kind.to_string(),
             size: artifact.data.len() as u64,
-            has_member_per_target: artifact.has_member_per_target(),
             is_loose: Form::of(artifact) == Form::Loose,
             targets: summarize(&artifact.bundles),
             bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle)).collect(),

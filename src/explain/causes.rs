@@ -138,7 +138,8 @@ impl Diagnosis {
             self.add(CauseKind::KernelMissing, message, symptom, affected(kernels));
         }
         if let Some(kernels) = survey.shortfalls.oversized_on(device) {
-            let message = format!("Some kernels for {posed} need more registers than {real} has");
+            let message =
+                format!("Some kernels for {posed} need more registers than {real} has, at the largest block size");
             self.add(CauseKind::Override, message, "HSA_STATUS_ERROR_INVALID_ISA", affected(kernels));
         }
         self.doubt(

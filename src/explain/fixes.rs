@@ -197,10 +197,12 @@ fn pose(case: &Case<'_>, device: &Device, ruled_out: &mut Vec<String>) -> Option
             continue;
         }
         let [posing] = posing;
-        if case.surveys.iter().any(|survey| survey.shortfalls.oversized_on(&posing).is_some()) {
-            let (real, posed) = (device.hardware.target().name(), twin.name);
-            ruled_out
-                .push(format!("Posing as {posed} is no fix: some of its kernels need more registers than {real} has."));
+        let oversized = case.surveys.iter().filter_map(|survey| survey.shortfalls.oversized_on(&posing));
+        if let count @ 1.. = oversized.map(BTreeSet::len).sum() {
+            let (real, posed, kernels) = (device.hardware.target().name(), twin.name, words::count(count, "kernel"));
+            ruled_out.push(format!(
+                "Posing as {posed} is not safe: {real} lacks the registers for {kernels} at the largest block size."
+            ));
         } else {
             candidates.push((coverage.into_iter().filter(|covered| !covered).count(), posing.gpu));
         }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, io};
 use super::{Medium, Page, Report, Table, Tone, describe_other_files};
 use crate::{
     demangle,
-    explain::{Affected, ExplainedGpu, ExplainedLibrary, Explanation, Outcome, Verdict},
+    explain::{Affected, CauseKind, ExplainedGpu, ExplainedLibrary, Explanation, Outcome, Verdict},
     runtime::Fit,
     words::{self, elide},
 };
@@ -79,6 +79,7 @@ fn headline(explanation: &Explanation) -> String {
         [gpu] => gpu.processor.clone(),
         _ => format!("the {} GPUs", gpus.len()),
     };
+    let lacks_only_kernels = explanation.causes.iter().all(|cause| cause.kind == CauseKind::KernelMissing);
     let working = gpus.iter().filter(|gpu| gpu.verdict == Verdict::Runs).count();
     match (explanation.verdict, failing, libraries.len()) {
         (_, 0, _) if !leftovers.errors.is_empty() => {
@@ -89,7 +90,7 @@ fn headline(explanation: &Explanation) -> String {
         (Verdict::Runs, ..) => format!("all device code covers {gpu}"),
         (Verdict::Fails, ..) => format!("no usable code for {gpu}"),
         _ if working > 0 => format!("it works on {working} of {gpu}"),
-        (.., 1) => format!("some kernels do not run on {gpu}"),
+        (.., all) if all == 1 || lacks_only_kernels => format!("some kernels do not run on {gpu}"),
         (_, 1, all) => format!("1 of {all} libraries lacks code for {gpu}"),
         (_, some, all) => format!("{some} of {all} libraries lack code for {gpu}"),
     }
@@ -108,12 +109,16 @@ fn shortened(lines: impl ExactSizeIterator<Item = String>, shown: usize) -> Vec<
 fn place(explanation: &Explanation, affected: &Affected, shown: usize) -> String {
     let Affected { path, bundles, targets, kernels } = affected;
     let all = explanation.libraries.iter().find(|library| library.path == *path).map_or(0, |library| library.bundles);
-    let longest = LONGEST_NAME.max(shown);
-    let names = kernels.iter().map(|name| elide(&demangle::name(name), longest).into_owned());
+    // Many kernels are usually instances of a few templates.
+    let name = |name: &String| {
+        if kernels.len() > shown { demangle::template(name) } else { demangle::name(name).into_owned() }
+    };
+    let names: BTreeSet<_> = kernels.iter().map(|it| elide(&name(it), LONGEST_NAME.max(shown)).into_owned()).collect();
     let parts = [
         (!bundles.is_empty()).then(|| format!("{} of {all} bundles", bundles.len())),
         (!targets.is_empty()).then(|| format!("built for {}", words::join(targets))),
-        (!kernels.is_empty()).then(|| format!("affects {}", words::join_some(names, shown))),
+        (!kernels.is_empty())
+            .then(|| format!("{} ({})", words::count(kernels.len(), "kernel"), words::join_some(names, shown))),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     if parts.is_empty() { path.clone() } else { format!("{path}: {}", parts.join("; ")) }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Page, Report, Table, describe_other_files, matrix};
 use crate::{
+    artifact::Container,
     list::{ListedBundle, ListedEntry, ListedFile, Listing, TargetSummary},
     words,
 };
@@ -31,7 +32,7 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
     let bundles =
         file.bundles.iter().filter(|bundle| bundle.entries.iter().any(|entry| entry.target.is_some())).count();
     let row = |summary: &TargetSummary| {
-        let gap = if summary.bundles < bundles && !file.has_member_per_target { "gap" } else { "" };
+        let gap = if summary.bundles < bundles && !file.is_loose { "gap" } else { "" };
         let covered = format!("{}/{bundles}", summary.bundles);
         [summary.target.to_string(), covered, contents(summary), words::size(summary.size), gap.to_owned()]
     };
@@ -53,7 +54,9 @@ fn overview(file: &ListedFile) -> String {
     let compressed: Vec<_> = file.bundles.iter().filter_map(|bundle| bundle.compression).collect();
     if bundles > 0 {
         parts.push(words::count(bundles, "bundle"));
-        parts.push(if compressed.is_empty() {
+        parts.push(if file.bundles.iter().any(|bundle| bundle.container == Container::Kpack) {
+            "code kept in kpack form".to_owned()
+        } else if compressed.is_empty() {
             "not compressed".to_owned()
         } else {
             let share = if compressed.len() < bundles { format!("{} ", compressed.len()) } else { String::new() };

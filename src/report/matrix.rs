@@ -75,9 +75,10 @@ pub(super) fn describe(files: &[ListedFile], page: &mut Page<'_>) -> io::Result<
 /// The directory that all files are under, and the rows.
 fn rows(files: &[ListedFile], most_apart: usize) -> (&str, Vec<Row<'_>>) {
     let mut groups: BTreeMap<&str, Vec<&ListedFile>> = BTreeMap::new();
-    for file in files {
-        let shares = file.is_loose && files.len() > most_apart;
-        groups.entry(if shares { runtime::loose_directory(&file.path) } else { &file.path }).or_default().push(file);
+    let (loose, whole): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.is_loose && files.len() > most_apart);
+    let directories = runtime::loose_directories(loose.iter().map(|file| file.path.as_str()));
+    for (path, file) in directories.into_iter().zip(loose).chain(whole.into_iter().map(|it| (it.path.as_str(), it))) {
+        groups.entry(path).or_default().push(file);
     }
     let mut above = groups.keys().next().map_or("", |first| split_path(first).0);
     while !groups.keys().all(|path| path.starts_with(above)) {
@@ -90,6 +91,7 @@ fn rows(files: &[ListedFile], most_apart: usize) -> (&str, Vec<Row<'_>>) {
         let bundles =
             bundles.map(|it| it.entries.iter().filter_map(|entry| entry.target.as_ref()).collect::<BTreeSet<_>>());
         rows.push(match files.as_slice() {
+            [file] if file.is_loose => Row { name: short(&file.path), bundles: vec![bundles.flatten().collect()] },
             [file] => Row { name: short(&file.path), bundles: bundles.filter(|it| !it.is_empty()).collect() },
             _ => Row {
                 name: format!("{}* ({})", short(path), words::count(files.len(), "file")),

@@ -24,5 +24,5 @@ pub use gpu::{Gpu, parse_targets};
 pub use library::{Form, Library};
 pub use matcher::Matcher;
 pub use offer::{Fit, Obstacle, Offer, Packing, Pick, TABLE_WINDOW, TooOld};
-pub use pool::{Pools, loose_directory};
+pub use pool::{Pools, loose_directories};
 pub use release::{Neighbours, Release, Version};

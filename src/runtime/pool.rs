@@ -39,27 +39,34 @@ impl<'a> Pools<'a> {
         });
 
         let mut of_tensile = HashMap::new();
-        let mut pools: BTreeMap<_, Vec<&Library>> = BTreeMap::new();
+        let mut others = Vec::new();
         for file in loose.iter().filter(|file| !file.offers.is_empty()) {
             let is_tensile = Name::parse(split_path(&file.path).1).is_some();
             if is_tensile && directories.contains_key(installed(tensile_directory(&file.path))) {
                 of_tensile.insert(file.path.as_str(), file);
             } else {
-                pools.entry(installed(loose_directory(&file.path))).or_default().push(file);
+                others.push(file);
             }
+        }
+        let mut pools = BTreeMap::new();
+        for (directory, file) in loose_directories(others.iter().map(|file| file.path.as_str())).into_iter().zip(others)
+        {
+            pools.entry(installed(directory)).or_insert((directory, Vec::new())).1.push(file);
         }
         let tensile: Vec<_> = directories.into_values().collect();
         let libraries = tensile.iter().filter_map(|files| tensile_library(files, &of_tensile));
-        Self { libraries: libraries.chain(pools.values().filter_map(|it| loose_library(it))).collect(), tensile }
+        Self {
+            libraries: libraries.chain(pools.values().map(|(at, files)| loose_library(at, files))).collect(),
+            tensile,
+        }
     }
 }
 
-fn loose_library(files: &[&Library]) -> Option<Library> {
-    let first = &files.first()?.path;
-    let path = if files.len() == 1 { first.clone() } else { shown(loose_directory(first)) };
+fn loose_library(directory: &str, files: &[&Library]) -> Library {
+    let path = if let [only] = files { only.path.clone() } else { shown(directory) };
     let offers = || files.iter().flat_map(|file| &file.offers);
     let entries = offers().flat_map(Offer::targets).map(|(_, entry, target)| (target.clone(), entry.content));
-    Some(Library { path, form: Form::Loose, offers: vec![joint_offer(offers(), entries.collect())] })
+    Library { path, form: Form::Loose, offers: vec![joint_offer(offers(), entries.collect())] }
 }
 
 /// A processor is covered if it has an index, and each of its code files has a variant for the GPU's XNACK setting.
@@ -114,10 +121,28 @@ fn ancestors(path: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// The directory that holds the directories for each target, as `hsa/` holds `hsa/gfx942/`; or else the file's own.
-pub fn loose_directory(path: &str) -> &str {
+fn own_directory(path: &str) -> &str {
     let by_target = ancestors(path).find(|(_, name)| !name.ends_with('!') && names_a_target(name));
     let of_images = ancestors(path).next().filter(|(_, name)| name.ends_with(".aks2!"));
     by_target.or(of_images).map_or(split_path(path).0, |(above, _)| above)
+}
+
+/// For each of these [`Form::Loose`] files, the directory in which a program looks for it and its alternatives.
+pub fn loose_directories<'a>(paths: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    fn tally<'a>(directories: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
+        let mut counts = HashMap::new();
+        directories.for_each(|directory| *counts.entry(directory).or_default() += 1);
+        counts
+    }
+    let own: Vec<(&str, &str)> = paths.into_iter().map(|path| (path, own_directory(path))).collect();
+    let files = tally(own.iter().map(|(_, directory)| *directory));
+    // Triton gives each code object a directory of its own.
+    let above = |&(path, directory): &(&'a str, &'a str)| {
+        let is_alone = files.get(directory) == Some(&1) && directory == split_path(path).0;
+        ancestors(path).next().filter(|(_, name)| is_alone && !name.ends_with('!')).map(|(above, _)| above)
+    };
+    let neighbours = tally(own.iter().filter_map(above));
+    own.iter().map(|file| above(file).filter(|it| neighbours.get(it) > Some(&1)).unwrap_or(file.1)).collect()
 }
 
 fn tensile_directory(path: &str) -> &str {

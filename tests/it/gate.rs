@@ -202,6 +202,9 @@ fn files_for_one_processor_each_cover_a_gpu_together() {
     let wheel = zip(&[
         ("t/aotriton.images/amd-gfx110x/flash/k.aks2", &images("gfx1101")),
         ("t/aotriton.images/amd-gfx103x/flash/k.zip", &zip(&[("k.aks2", &images("gfx1030"))])),
+        ("t/triton/1f/k.hsaco", &object_for("gfx1101")),
+        ("t/triton/2e/k.hsaco", &object_for("gfx1030")),
+        ("t/triton/3d/k.hsaco", &object_for("gfx1100")),
         ("t/asm/a.co", &object_for("gfx1101")),
         ("t/asm/b.co", &object_for("gfx1030")),
         ("t/asm/c.co", &object_for("gfx1100")),

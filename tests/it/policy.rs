@@ -92,3 +92,11 @@ fn every_format_reports_findings_and_unreadable_inputs() {
     let clean = sandbox.gfxbin("validate spills.hsaco --no-config --format junit").exits(0);
     assert!(clean.stdout.contains(r#"tests="1""#) && clean.stdout.contains(r#"failures="0""#), "{clean}");
 }
+
+#[test]
+fn the_documented_file_is_read_in_full() {
+    let page = include_str!("../../docs/release-gate.md");
+    let example = page.split("```toml").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let options = gfxbin::validate::Options::from_toml(example).unwrap();
+    assert_eq!((options.require.len(), options.budgets.len(), options.policy.exemptions.len()), (3, 2, 1));
+}

@@ -61,8 +61,9 @@ fn with_fresh_output(page: &str, gfxbin: &Path) -> Result<String> {
             continue;
         }
         fresh += &format!("{line}\n");
-        if let Some(arguments) =
-            line.strip_prefix("$ gfxbin ").filter(|rest| rest.contains("testdata/") && !rest.contains(" -o "))
+        if let Some(arguments) = line
+            .strip_prefix("$ gfxbin ")
+            .filter(|rest| (rest.contains("testdata/") || rest.starts_with("gpus ")) && !rest.contains(" -o "))
         {
             let script = format!("\"$0\" {arguments} 2>&1");
             fresh +=

@@ -2,8 +2,8 @@
 
 mod bench;
 mod bundler;
-mod containers;
 mod comgr;
+mod containers;
 mod corpus;
 mod docs;
 mod embed;
