@@ -67,6 +67,8 @@ pub(super) struct Diagnosis {
     pub(super) causes: Vec<Cause>,
     pub(super) symptoms: Vec<String>,
     pub(super) doubts: Vec<String>,
+    /// Each message with each of its paths.
+    said: BTreeSet<(String, String)>,
 }
 
 pub(super) fn diagnose(case: &Case<'_>) -> Diagnosis {
@@ -116,9 +118,11 @@ impl Diagnosis {
         if !self.symptoms.iter().any(|known| known == symptom) {
             self.symptoms.push(symptom.to_owned());
         }
+        // GPUs of one model have the same troubles.
+        if !self.said.insert((message.clone(), affected.path.clone())) {
+            return;
+        }
         match self.causes.iter_mut().find(|cause| cause.message == message) {
-            // GPUs of one model have the same troubles.
-            Some(cause) if cause.libraries.iter().any(|known| known.path == affected.path) => {}
             Some(cause) => cause.libraries.push(affected),
             None => self.causes.push(Cause { kind, message, libraries: vec![affected] }),
         }

@@ -140,7 +140,7 @@ pub fn explain(paths: &[PathBuf], machine: &Machine, rocm: Option<Version>) -> E
         })
         .collect();
     let unread = (!leftovers.errors.is_empty()).then_some(Verdict::Fails);
-    let causes::Diagnosis { causes, symptoms, doubts } = causes::diagnose(&case);
+    let causes::Diagnosis { causes, symptoms, doubts, .. } = causes::diagnose(&case);
     let (fixes, ruled_out) = fixes::suggest(&case, unread.is_none());
     let mut notes = [machine.notes.clone(), ruled_out, doubts].concat();
     if !missing.is_empty() {

@@ -13,13 +13,16 @@ use crate::{
 
 /// More files than this are shown as a matrix.
 const MOST_DESCRIBED: usize = 3;
+/// More targets than exist, and than a matrix can show.
+const MOST_COLUMNS: usize = 256;
 
 impl Report for Listing {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        if self.files.len() <= page.at_most(MOST_DESCRIBED) {
+        let is_matrix = self.files.len() > MOST_DESCRIBED && self.leftovers.targets.len() <= MOST_COLUMNS;
+        if !is_matrix || page.verbose {
             self.files.iter().try_for_each(|file| describe_file(file, page))?;
         }
-        if self.files.len() > MOST_DESCRIBED {
+        if is_matrix {
             matrix::describe(&self.files, page)?;
         }
         describe_other_files(&self.leftovers, !self.files.is_empty(), page)

@@ -21,7 +21,7 @@ impl Options {
 
     /// Reads a `gfxbin.toml`.
     pub fn load(path: &Path) -> Result<Self> {
-        let read = || Self::from_toml(&fs::read_to_string(path)?);
+        let read = || Self::from_toml(&encoding_rs::UTF_8.decode(&fs::read(path)?).0);
         read().map_err(|error| error.in_file(path.display()))
     }
 
@@ -29,7 +29,7 @@ impl Options {
     pub fn from_toml(text: &str) -> Result<Self> {
         let File { require, rocm, rules, budget, exempt } =
             toml::from_str(text).map_err(|error| explain(text, &error))?;
-        let levels = rules.into_iter().map(|(Parsed(subject), level)| (subject, level)).collect();
+        let levels = rules.into_iter().map(|(Parsed(subject), Parsed(level))| (subject, level)).collect();
         let exemptions = exempt.into_iter().map(|Checked(exemption)| exemption).collect();
         Ok(Self {
             policy: Policy { show_notes: false, levels, exemptions },
@@ -56,7 +56,7 @@ fn explain(text: &str, error: &toml::de::Error) -> Error {
     let mut names = message.split('`').skip(1).step_by(2);
     let typed = names.next().filter(|_| message.starts_with("unknown "));
     let hint = typed.map(|typed| words::suggestion(typed, names)).unwrap_or_default();
-    let message = message.replace("unknown field", "unknown key").replace("unknown variant", "unknown level");
+    let message = message.replace("unknown field", "unknown key").replace("expected u64", "expected a whole number");
     on_line(text, error.span().map_or(0, |span| span.start), message + &hint)
 }
 
@@ -65,7 +65,7 @@ fn explain(text: &str, error: &toml::de::Error) -> Error {
 struct File {
     require: Targets,
     rocm: Option<toml::Spanned<toml::Value>>,
-    rules: BTreeMap<Parsed<Subject>, Level>,
+    rules: BTreeMap<Parsed<Subject>, Parsed<Level>>,
     budget: Vec<Checked<Budget>>,
     exempt: Vec<Checked<Exemption>>,
 }

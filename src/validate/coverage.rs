@@ -48,9 +48,9 @@ pub(super) fn check(library: &Library, artifact: Option<&Artifact>, options: &Op
         }
     }
     let mut kernels = BTreeMap::new();
-    for ((rule, (positions, obstacle)), targets) in gaps {
+    for (cause, ((rule, (positions, obstacle)), targets)) in gaps.into_iter().enumerate() {
         let offers: Vec<&Offer> = positions.iter().filter_map(|position| library.offers.get(*position)).collect();
-        let fault = describe(rule, library, &offers, &obstacle).caused_by(format!("{positions:?} {obstacle}"));
+        let fault = describe(rule, library, &offers, &obstacle).caused_by(format!("{cause:06}"));
         let Some(artifact) = artifact.filter(|_| offers.len() < library.offers.len()) else {
             faults.extend(targets.iter().map(|target| fault.clone().ending_in(target)));
             continue;

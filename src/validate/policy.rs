@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
-use serde::Deserialize;
 
 use super::{Fault, Rule, Severity};
 use crate::{Error, Result, demangle, target::TargetId, words};
@@ -69,19 +68,33 @@ impl FromStr for Subject {
 }
 
 /// What the user wants of a rule.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Level {
     /// Do not report it.
     Allow,
     /// Report it as a note.
     Note,
     /// Report it as a warning.
-    #[serde(alias = "warning")]
     Warn,
     /// Report it as an error.
-    #[serde(alias = "error")]
     Deny,
+}
+
+impl FromStr for Level {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        match typed.trim().to_ascii_lowercase().as_str() {
+            "allow" => Ok(Self::Allow),
+            "note" => Ok(Self::Note),
+            "warn" | "warning" => Ok(Self::Warn),
+            "deny" | "error" => Ok(Self::Deny),
+            _ => {
+                let hint = words::suggestion(typed, ["allow", "note", "warn", "deny"]);
+                Err(Error::refused(format!("\"{typed}\" is not allow, note, warn or deny{hint}")))
+            }
+        }
+    }
 }
 
 impl Level {

@@ -21,7 +21,7 @@ fn levels_come_from_the_command_line_over_the_file() {
         ("", "--deny warnings --allow Uneven_Coverage", 0),
         ("", "--require gfx942 --warn target-missing", 0),
         ("", "--allow spills --deny spills", 2),
-        ("[rules]\nuneven-coverage = 'deny'", "", 1),
+        ("[rules]\nuneven-coverage = 'DENY'", "", 1),
         ("[rules]\nuneven-coverage = 'deny'", "--warn uneven-coverage", 0),
         ("[rules]\nwarnings = 'deny'", "--no-config", 0),
         ("require = ['gfx90a', 'gfx942']", "", 1),
@@ -34,6 +34,8 @@ fn levels_come_from_the_command_line_over_the_file() {
         let run = project(config).gfxbin(&format!("validate dist {arguments}"));
         assert_eq!(run.status, status, "{config} {arguments}: {run}");
     }
+    let utf16: Vec<u8> = "\u{feff}require = 'gfx942'".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project("").with("gfxbin.toml", utf16).gfxbin("validate dist").exits(1);
 }
 
 #[test]
