@@ -174,13 +174,14 @@ fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {
 fn check_bundle(bundle: &Bundle, hosts: &Hosts<'_>, options: &Options, checked: &mut Checked) -> Result<()> {
     checked.summary.bundles = usize::from(!bundle.container.is_bare_code());
     container::check_overlaps(bundle, &mut checked.faults);
-    let contents = match bundle.open(options.policy.severity(Rule::HashMismatch).map_or(HashCheck::Skip, |_| HashCheck::Verify)) {
-        Err(error) if matches!(error.cause(), Cause::HashMismatch { .. }) => {
-            checked.faults.push(Fault::new(Rule::HashMismatch, error.cause().to_string()).in_bundle(bundle));
-            bundle.open(HashCheck::Skip)?
-        }
-        opened => opened?,
-    };
+    let contents =
+        match bundle.open(options.policy.severity(Rule::HashMismatch).map_or(HashCheck::Skip, |_| HashCheck::Verify)) {
+            Err(error) if matches!(error.cause(), Cause::HashMismatch { .. }) => {
+                checked.faults.push(Fault::new(Rule::HashMismatch, error.cause().to_string()).in_bundle(bundle));
+                bundle.open(HashCheck::Skip)?
+            }
+            opened => opened?,
+        };
     let payloads = bundle.device_entries().map(|entry| Ok((entry, contents.payload(entry)?)));
     let payloads: Vec<(&Entry, Blob)> = payloads.collect::<Result<_>>()?;
     let (devices, entries): (Vec<_>, Vec<_>) =
