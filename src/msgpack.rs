@@ -197,10 +197,20 @@ impl<'a> Cursor<'a> {
             Token::Text(bytes) => String::from_utf8_lossy(bytes).into(),
             Token::Binary(bytes) => bytes.escape_ascii().to_string().into(),
             Token::Array(count) => (0..count).map(|_| self.tree_of_checked_depth()).collect::<Result<_>>()?,
-            Token::Map(count) => (0..count)
-                .map(|_| Ok((text_of(&self.tree_of_checked_depth()?).into_owned(), self.tree_of_checked_depth()?)))
-                .collect::<Result<_>>()?,
+            Token::Map(count) => {
+                (0..count).map(|_| Ok((self.key()?, self.tree_of_checked_depth()?))).collect::<Result<_>>()?
+            }
         })
+    }
+
+    /// A collection is refused, because as text it would be escaped once more at each level, and double in size.
+    fn key(&mut self) -> Result<String> {
+        match self.clone().token()? {
+            token @ (Token::Array(_) | Token::Map(_)) => {
+                Err(Error::invalid("a MessagePack key", token, "a string or a number").at(self.0.position()))
+            }
+            _ => Ok(text_of(&self.tree_of_checked_depth()?).into_owned()),
+        }
     }
 }
 
@@ -225,6 +235,12 @@ mod tests {
     fn deep_nesting_is_refused() {
         let error = Cursor::new(&vec![0x91; 100_000]).tree().unwrap_err();
         assert_eq!(error.to_string(), "offset 0x41: the depth of MessagePack nesting is 65, over the limit of 64");
+    }
+
+    #[test]
+    fn maps_as_keys_are_refused() {
+        let error = Cursor::new(&[[0x81; 60].as_slice(), &[0; 61]].concat()).tree().unwrap_err();
+        assert_eq!(error.to_string(), "offset 0x1: a MessagePack key is a map; expected a string or a number");
     }
 
     #[test]

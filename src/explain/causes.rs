@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     artifact::Content,
+    demangle,
     hardware::Device,
     runtime::{Fit, Form, Obstacle, Offer, Packing, Pick},
     target::TargetId,
@@ -192,6 +193,10 @@ fn describe(block: &Block, form: Form, device: &Device) -> (CauseKind, String) {
         }
         Block::Own(obstacle) => (CauseKind::BadEntry, format!("The code for {name} cannot be used: {obstacle}")),
         Block::NotCode => (CauseKind::BadEntry, format!("The entry for {name} holds no device code")),
+        Block::Undefined(symbol) => (
+            CauseKind::BadEntry,
+            format!("The code for {name} cannot be loaded: nothing defines {}", demangle::name(symbol)),
+        ),
         Block::Neighbour(other) => (
             CauseKind::OtherGpu,
             format!("There is code for {name}, but the runtime gives up when it finds none for GPU {other}"),
@@ -211,7 +216,8 @@ fn symptom(case: &Case<'_>, survey: &Survey, block: &Block, offers: &[&Offer]) -
     let is_split = offers.iter().any(|offer| offer.packing == Packing::Kpack) && case.release.kpack;
     match (block, survey.library.form) {
         (Block::Foreign, _) => "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION, a memory fault or a hang",
-        (Block::NotCode | Block::SharedObject(_) | Block::Own(Obstacle::Mislabelled(_)), _) => {
+        (Block::Undefined(_), _) if is_openmp => "an image that fails to load at the first target region",
+        (Block::NotCode | Block::Undefined(_) | Block::SharedObject(_) | Block::Own(Obstacle::Mislabelled(_)), _) => {
             case.release.unloadable_error
         }
         (_, Form::Tensile) => {

@@ -115,6 +115,10 @@ fn for_blocks(case: &Case<'_>) -> Vec<Fix> {
                         [],
                     ));
                 }
+                Block::Undefined(_) => {
+                    let message = "Link what the device code needs. `gfxbin validate` lists the undefined symbols.";
+                    fixes.push(Fix::new(FixKind::Rebuild, message, []));
+                }
                 _ => {}
             }
         }

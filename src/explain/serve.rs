@@ -24,6 +24,8 @@ pub(super) enum Block {
     Own(Obstacle),
     /// The entry that is picked holds no device code.
     NotCode,
+    /// The entry that is picked needs this symbol, which nothing defines.
+    Undefined(String),
     /// The GPU with this index has no code, and the runtime gives up there.
     Neighbour(usize),
     /// The GPU with this index chooses the one object that all GPUs are given.
@@ -40,8 +42,7 @@ impl Case<'_> {
         devices: &[Device],
         position: usize,
     ) -> impl Iterator<Item = Result<Pick<'s>, Block>> {
-        let serve =
-            move |offer| Some(self.serve(offer, survey.library.form, devices, position, devices.get(position)?));
+        let serve = move |offer| Some(self.serve(offer, survey, devices, position, devices.get(position)?));
         survey.library.offers.iter().filter_map(serve)
     }
 
@@ -53,11 +54,12 @@ impl Case<'_> {
     fn serve<'s>(
         &self,
         offer: &'s Offer,
-        form: Form,
+        survey: &Survey,
         devices: &[Device],
         position: usize,
         device: &Device,
     ) -> Result<Pick<'s>, Block> {
+        let form = survey.library.form;
         if offer.packing == Packing::Kpack && offer.entries.is_empty() {
             return Err(Block::NoArchive);
         }
@@ -71,6 +73,9 @@ impl Case<'_> {
         // Loose files are loaded for one GPU at a time.
         if form != Form::File {
             return Ok(pick);
+        }
+        if let Some(symbol) = survey.shortfalls.undefined.get(&(offer.index, pick.position)) {
+            return Err(Block::Undefined(symbol.clone()));
         }
         let deciding = match (offer.packing, self.release.neighbours) {
             (Packing::Other, _) | (Packing::Compressed(_), Neighbours::LaterFailIfPlain) => 0,

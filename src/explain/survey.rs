@@ -39,12 +39,15 @@ pub(super) struct Shortfalls {
     pub(super) absent: BTreeMap<Gpu, BTreeSet<String>>,
     /// For a real processor and one that it might pose as, the kernels that would not fit its registers.
     pub(super) oversized: BTreeMap<(&'static str, &'static str), BTreeSet<String>>,
+    /// For a bundle's index and a position in its table, a symbol that the code needs and that nothing defines.
+    pub(super) undefined: BTreeMap<(usize, usize), String>,
 }
 
 impl Shortfalls {
     fn merge(mut self, other: Self) -> Self {
         other.absent.into_iter().for_each(|(gpu, names)| self.absent.entry(gpu).or_default().extend(names));
         other.oversized.into_iter().for_each(|(pair, names)| self.oversized.entry(pair).or_default().extend(names));
+        self.undefined.extend(other.undefined);
         self
     }
 
@@ -141,6 +144,12 @@ impl Opener<'_> {
                 Ok(registered.iter().filter(|name| !present.contains(*name)).map(|name| (*name).to_owned()).collect())
             })?;
             found.absent.extend(absent.map(|names| ((*gpu).clone(), names)));
+            let undefined = self.names_in_code_for(gpu, |object| {
+                let names = if object.header().relocatable { Vec::new() } else { object.undefined_symbols()? };
+                Ok(names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+            })?;
+            let place = self.offer.choose(gpu, self.release).ok().map(|pick| (self.offer.index, pick.position));
+            found.undefined.extend(place.zip(undefined.and_then(|mut names| names.pop_first())));
         }
         for &(real, posed) in smaller {
             let Some(processor) = Processor::named(real) else { continue };

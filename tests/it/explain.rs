@@ -44,6 +44,17 @@ fn missing_bundles_and_kernels_are_a_partial_result() {
 }
 
 #[test]
+fn code_with_an_undefined_symbol_does_not_run() {
+    let explain = |name: &str| {
+        let object = fixture(&format!("assembly/{name}.hsaco"));
+        let target = CodeObject::parse(&object).unwrap().target().to_string();
+        Sandbox::new().with("k", bundle_of(&[(&target, &object)])).gfxbin(&format!("explain k --gpu {target}"))
+    };
+    explain("clean").exits(0);
+    snapshot!("undefined", explain("no-device-libraries").exits(1));
+}
+
+#[test]
 fn exact_code_goes_before_generic_code_and_spirv() {
     let [generic, exact, spirv] =
         ["objects/kernels-gfx11-generic.hsaco", "objects/kernels-gfx1100.hsaco", "containers/vector.spv"].map(fixture);
