@@ -207,6 +207,15 @@ impl Spool {
         Ok(spool)
     }
 
+    /// Lets `fill` write straight into the memory that [`Spool::expecting`] set aside. Nothing is kept unless it returns true.
+    pub(crate) fn fill_in_memory(&mut self, fill: impl FnOnce(&mut Vec<u8>) -> bool) -> bool {
+        let is_filled = self.file.is_none() && fill(&mut self.memory.bytes);
+        if !is_filled {
+            self.memory.bytes.clear();
+        }
+        is_filled
+    }
+
     /// What was written.
     pub fn finish(self) -> Result<Blob> {
         Ok(Blob::new(match self.file {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Content, Entry, Selection};
 use crate::{
-    Blob, Error, Result, Spool,
+    Blob, Error, Result,
     bitcode::{self, Module},
     bundle::compressed::{self, Compressed, HashCheck},
     code_object::CodeObject,
@@ -127,19 +127,14 @@ impl Bundle {
         matches!(self.storage, Storage::Plain(_)).then(|| self.offset + entry.offset)
     }
 
-    /// Makes the payloads readable. That is free for a plain bundle, and inflates a compressed one into a [`Spool`].
+    /// Makes the payloads readable. That is free for a plain bundle, and inflates a compressed one.
     pub fn open(&self, check: HashCheck) -> Result<Contents<'_>> {
-        let inflate = |stored: &[u8], size| {
-            let mut spool = Spool::expecting(size)?;
-            Compressed::parse(stored)?.inflate_to(&mut spool, check)?;
-            spool.finish()
-        };
         let data = match &self.storage {
             Storage::Plain(data) => data.clone(),
             Storage::Kpack(_) => Vec::new().into(),
-            Storage::Compressed(stored, header) => {
-                inflate(stored, header.inflated_size).map_err(|error| self.locate(error.at(self.offset)))?
-            }
+            Storage::Compressed(stored, _) => Compressed::parse(stored)
+                .and_then(|compressed| compressed.inflate(check))
+                .map_err(|error| self.locate(error.at(self.offset)))?,
         };
         Ok(Contents { bundle: self, data })
     }
@@ -184,6 +179,12 @@ pub struct Contents<'a> {
 }
 
 impl Contents<'_> {
+    /// Checks the stored hash, if there is one, of a bundle that was opened without that check.
+    pub fn check_hash(&self) -> Result<()> {
+        let checked = self.bundle.compression().map_or(Ok(()), |header| header.check_hash(&self.data));
+        checked.map_err(|error| self.bundle.locate(error.at(self.bundle.offset)))
+    }
+
     /// The payload of one of the bundle's entries.
     pub fn payload(&self, entry: &Entry) -> Result<Blob> {
         if let Some(packed) = self.bundle.kpack() {

@@ -2,7 +2,7 @@
 
 use super::{Bundle, Container, Content, Entry, Storage, alternatives::Joiner};
 use crate::{
-    Blob, Error, Result, Spool,
+    Blob, Error, Result,
     bitcode::{self, Module},
     bundle::{
         compressed::{self, Compressed, HashCheck},
@@ -100,9 +100,7 @@ fn text_bundle(data: &Blob) -> Result<Bundle> {
 /// A text bundle has no table, so all of it is inflated to find its entries.
 fn compressed_text_bundle(data: &Blob, compressed: &Compressed<'_>) -> Result<Bundle> {
     let stored = data.slice(0, compressed.header.total_size, "the compressed bundle")?;
-    let mut spool = Spool::expecting(compressed.header.inflated_size)?;
-    compressed.inflate_to(&mut spool, HashCheck::Skip)?;
-    let entries = text_bundle(&spool.finish()?).map_err(Error::in_inflated_data)?.entries;
+    let entries = text_bundle(&compressed.inflate(HashCheck::Skip)?).map_err(Error::in_inflated_data)?.entries;
     Ok(Bundle::new(Container::TextBundle, Storage::Compressed(stored, compressed.header), entries))
 }
 

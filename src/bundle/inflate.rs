@@ -9,10 +9,10 @@ use std::{
 use md5::{Digest, Md5};
 
 use super::{
-    compressed::{Compressed, Method},
+    compressed::{Compressed, Header, Method},
     plain::Table,
 };
-use crate::{Cause, Error, Result};
+use crate::{Blob, Cause, Error, Result, Spool, bytes};
 
 const CHUNK_SIZE: u64 = 512 << 10;
 /// Below this, starting threads costs more than they save.
@@ -35,6 +35,21 @@ pub enum HashCheck {
 
 pub(super) fn truncated_hash(hasher: Md5) -> u64 {
     hasher.finalize().iter().take(8).rev().fold(0, |hash, byte| hash << 8 | u64::from(*byte))
+}
+
+impl Header {
+    /// Fails with [`Cause::HashMismatch`] unless `inflated` has the stored hash.
+    pub fn check_hash(&self, inflated: &[u8]) -> Result<()> {
+        self.compare_hash(Md5::new_with_prefix(inflated))
+    }
+
+    fn compare_hash(&self, hasher: Md5) -> Result<()> {
+        let (stored, computed) = (self.hash, truncated_hash(hasher));
+        if stored != computed {
+            return Err(Error::from(Cause::HashMismatch { stored, computed }).at(self.size() - 8));
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Compressed<'a> {
@@ -96,6 +111,23 @@ impl<'a> Compressed<'a> {
         }
     }
 
+    /// The whole inflated bundle.
+    pub fn inflate(&self, check: HashCheck) -> Result<Blob> {
+        let mut spool = Spool::expecting(self.header.inflated_size)?;
+        // The streaming decoder hashes as it goes, and says what is wrong with a damaged stream.
+        if check == HashCheck::Verify || !spool.fill_in_memory(|memory| self.inflate_at_once(memory)) {
+            self.inflate_to(&mut spool, check)?;
+        }
+        spool.finish()
+    }
+
+    /// With all of its output at hand, zstd needs no window and copies nothing, which halves its time.
+    fn inflate_at_once(&self, memory: &mut Vec<u8>) -> bool {
+        let frame = (self.header.method == Method::Zstd).then(|| self.measure_stream().ok()).flatten();
+        let size = frame.and_then(|size| zstd::zstd_safe::decompress(memory, bytes::head(self.stream, size)).ok());
+        size.is_some_and(|size| size as u64 == self.header.inflated_size)
+    }
+
     /// Writes the whole inflated bundle to `out`. After an error, discard what was written.
     pub fn inflate_to(&self, out: &mut dyn Write, check: HashCheck) -> Result<()> {
         let mut decoder = self.decoder()?;
@@ -113,11 +145,7 @@ impl<'a> Compressed<'a> {
         } else {
             self.inflate_beside(&mut decoder, out, hash)?;
         }
-        let (stored, computed) = (self.header.hash, truncated_hash(hasher));
-        if check == HashCheck::Verify && stored != computed {
-            return Err(Error::from(Cause::HashMismatch { stored, computed }).at(self.header.size() - 8));
-        }
-        Ok(())
+        if check == HashCheck::Verify { self.header.compare_hash(hasher) } else { Ok(()) }
     }
 
     /// Inflates, writes and hashes on three threads, so that the slowest of the three sets the time.

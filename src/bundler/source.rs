@@ -4,7 +4,7 @@ use std::{io, path::Path, time::Instant};
 
 use super::{Format, Notice, Notify, Request};
 use crate::{
-    Blob, Cause, Error, Result, Spool,
+    Blob, Cause, Error, Result,
     artifact::{Bundle, Container, Content, Entry, Storage},
     bundle::{
         compressed::{self, Compressed, HashCheck},
@@ -59,14 +59,6 @@ pub(super) fn host_object<'a>(bundle: &'a Bundle, entry: &Entry) -> Option<&'a B
     (bundle.container == Container::Sections && entry.id.is_host() && stands_in()).then_some(file)
 }
 
-/// What the compressed bundle that starts `data` holds.
-pub(super) fn inflate(data: &[u8], check: HashCheck) -> Result<Blob> {
-    let compressed = Compressed::parse(data)?;
-    let mut spool = Spool::expecting(compressed.header.inflated_size)?;
-    compressed.inflate_to(&mut spool, check)?;
-    spool.finish()
-}
-
 /// Names the input in an error that was met in it, and leads with LLVM's words for one about compression.
 pub(super) fn blame(error: Error, input: &Path) -> Error {
     let summary = match error.cause() {
@@ -111,7 +103,10 @@ fn read_compressed(data: &Blob, format: Format, check: HashCheck) -> Result<Bund
     let records = match compressed.table() {
         Ok((table, _)) if !matches!(format, Format::Text(_)) => table.entries,
         _ => {
-            return Ok(Bundle { size, ..read_plain(&inflate(data, check)?, format).map_err(Error::in_inflated_data)? });
+            return Ok(Bundle {
+                size,
+                ..read_plain(&Compressed::parse(data)?.inflate(check)?, format).map_err(Error::in_inflated_data)?
+            });
         }
     };
     let storage = Storage::Compressed(data.slice(0, size, "the compressed bundle")?, compressed.header);

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Error, Result,
     artifact::{Bundle, Container, Entry},
-    bundle::compressed,
+    bundle::compressed::{self, Compressed},
     extract,
     host::entry_sections,
     output::Output,
@@ -63,7 +63,11 @@ impl Request {
     /// A file in which nothing matched is taken for the host's own.
     fn copy(&self, source: &Source, output: &mut Output) -> Result<()> {
         let is_compressed = source.data.starts_with(compressed::MAGIC);
-        let whole = if is_compressed { source::inflate(&source.data, self.hash_check)? } else { source.data.clone() };
+        let whole = if is_compressed {
+            Compressed::parse(&source.data)?.inflate(self.hash_check)?
+        } else {
+            source.data.clone()
+        };
         Ok(output.write_all(&whole)?)
     }
 

@@ -44,8 +44,8 @@ use serde::Serialize;
 pub use summary::{Summary, Unchecked};
 
 use crate::{
-    Artifact, Blob, Cause, Error, Result,
-    artifact::{Bundle, Entry},
+    Artifact, Blob, Error, Result,
+    artifact::{Bundle, Contents, Entry},
     bundle::compressed::HashCheck,
     input::{self, Leftovers},
     runtime::{Form, Library, Pools},
@@ -174,14 +174,19 @@ fn check_artifact(artifact: &Artifact, options: &Options) -> Checked {
 fn check_bundle(bundle: &Bundle, hosts: &Hosts<'_>, options: &Options, checked: &mut Checked) -> Result<()> {
     checked.summary.bundles = usize::from(!bundle.container.is_bare_code());
     container::check_overlaps(bundle, &mut checked.faults);
-    let contents =
-        match bundle.open(options.policy.severity(Rule::HashMismatch).map_or(HashCheck::Skip, |_| HashCheck::Verify)) {
-            Err(error) if matches!(error.cause(), Cause::HashMismatch { .. }) => {
-                checked.faults.push(Fault::new(Rule::HashMismatch, error.cause().to_string()).in_bundle(bundle));
-                bundle.open(HashCheck::Skip)?
-            }
-            opened => opened?,
-        };
+    let contents = bundle.open(HashCheck::Skip)?;
+    if bundle.compression().is_none() || options.policy.severity(Rule::HashMismatch).is_none() {
+        return check_contents(&contents, hosts, options, checked);
+    }
+    // Hashing takes longer than all the other checks.
+    let (hash, others) = rayon::join(|| contents.check_hash(), || check_contents(&contents, hosts, options, checked));
+    let mismatch = hash.err().map(|error| Fault::new(Rule::HashMismatch, error.cause().to_string()).in_bundle(bundle));
+    checked.faults.extend(mismatch);
+    others
+}
+
+fn check_contents(contents: &Contents<'_>, hosts: &Hosts<'_>, options: &Options, checked: &mut Checked) -> Result<()> {
+    let bundle = contents.bundle;
     let payloads = bundle.device_entries().map(|entry| Ok((entry, contents.payload(entry)?)));
     let payloads: Vec<(&Entry, Blob)> = payloads.collect::<Result<_>>()?;
     let (devices, entries): (Vec<_>, Vec<_>) =
