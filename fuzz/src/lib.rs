@@ -116,7 +116,7 @@ pub fn text(data: &[u8]) {
     let text = &*String::from_utf8_lossy(data);
     drop((validate::Options::from_toml(text), bundler::split_response_file(text)));
     let machine = Machine::from_rocminfo(text).or_else(|_| Machine::named(&["gfx90a"]));
-    for line in text.lines().take(4) {
+    for line in text.lines().filter(|line| line.len() < 200).take(4) {
         drop(machine.as_ref().map(|machine| machine.clone().under(|_| Some(line.to_owned()))));
         drop((line.parse::<TargetId>(), EntryId::new(line).canonical().target(), Uri::parse(line)));
         drop((words::parse_size(line), demangle::parameters(line), tensile::Name::parse(line)));

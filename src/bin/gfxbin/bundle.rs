@@ -10,7 +10,6 @@ use gfxbin::{
 
 use crate::view::{self, Status, View};
 
-/// Make an offload bundle from code objects
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

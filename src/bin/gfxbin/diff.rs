@@ -9,7 +9,6 @@ use crate::{
     view::Status,
 };
 
-/// Compare two builds: targets, kernels, arguments, spills, occupancy and size
 #[derive(clap::Args)]
 #[command(
     mut_arg("notes", |notes| notes.hide(true)),

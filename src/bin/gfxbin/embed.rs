@@ -12,7 +12,6 @@ use crate::{
     view::{self, Status, View},
 };
 
-/// Write a linkable host object that carries code objects, and C to launch them
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -6,7 +6,6 @@ use gfxbin::{Result, explain::Verdict, hardware::Machine, runtime::Version};
 
 use crate::view::{Status, View};
 
-/// Say whether a program runs on a GPU, why not, and the fix
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   gfxbin explain .venv

@@ -4,7 +4,6 @@ use gfxbin::{Result, runtime::Version};
 
 use crate::view::{Status, View};
 
-/// Look up products and targets, and the shortest --offload-arch list
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gfxbin gpus gfx1031\n  gfxbin gpus \"RX 7900 XTX\" \"RX 7600\" MI300X")]
 pub struct Args {

@@ -9,7 +9,6 @@ use crate::{
     view::{Status, View},
 };
 
-/// Show everything about a code object or a kernel
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gfxbin inspect libfoo.so --target gfx90a --kernel 'scale<float>'")]
 pub struct Args {

@@ -9,7 +9,6 @@ use crate::{
     view::{Status, View},
 };
 
-/// Show registers, spills, scratch, LDS and occupancy for each kernel
 #[derive(clap::Args)]
 #[command(after_help = "\
 Columns:

@@ -9,7 +9,6 @@ use gfxbin::{
 
 use crate::view::{self, Format, Status, View};
 
-/// Show which GPU targets a file holds
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gfxbin list libfoo.so\n  gfxbin list --targets /opt/rocm/lib")]
 pub struct Args {

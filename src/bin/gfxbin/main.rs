@@ -47,22 +47,39 @@ struct Cli {
     command: Command,
 }
 
+// Building only the chosen command's arguments shortens every start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Show which GPU targets a file holds
     List(list::Args),
+    /// Show registers, spills, scratch, LDS and occupancy for each kernel
     Kernels(kernels::Args),
+    /// Show everything about a code object or a kernel
     Inspect(inspect::Args),
+    /// Check that the device code is sound, complete, and matches the host code
     Validate(validate::Args),
+    /// List the rules of validate and diff, or explain one
     Rules(rules::Args),
+    /// Say whether a program runs on a GPU, why not, and the fix
     Explain(explain::Args),
+    /// Look up products and targets, and the shortest --offload-arch list
     Gpus(gpus::Args),
+    /// Make an offload bundle from code objects
     Bundle(bundle::Args),
+    /// Take code objects out, one file each
     Unbundle(unbundle::Args),
+    /// Write a linkable host object that carries code objects, and C to launch them
     Embed(embed::Args),
+    /// Compare two builds: targets, kernels, arguments, spills, occupancy and size
     Diff(diff::Args),
+    /// Show where the bytes go: by file, target, kind, kernel template and bundle
     Size(size::Args),
+    /// Write a smaller copy of a binary, with fewer targets or compressed
     Prune(prune::Args),
+    /// Print a completion script for a shell
     Completions(manual::Completions),
+    /// Print the manual page, or write one for every command
     Man(manual::Man),
 }
 

@@ -10,7 +10,6 @@ use crate::{
     view::{self, Status},
 };
 
-/// Print a completion script for a shell
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gfxbin completions bash > ~/.local/share/bash-completion/completions/gfxbin")]
 pub struct Completions {
@@ -28,7 +27,6 @@ impl Completions {
     }
 }
 
-/// Print the manual page, or write one for every command
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gfxbin man -o ~/.local/share/man/man1")]
 pub struct Man {

@@ -67,7 +67,7 @@ enum FindingsFormat {
     Junit,
 }
 
-/// A [`View`] for results that hold findings.
+// A `View` for results that hold findings. clap would show a doc comment as the description of the command.
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct FindingsView {
     /// How to print the result

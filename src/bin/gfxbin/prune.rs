@@ -14,7 +14,6 @@ use crate::{
     view::{self, Status, View},
 };
 
-/// Write a smaller copy of a binary, with fewer targets or compressed
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("change").args(["keep", "drop", "compress", "decompress"]).multiple(true).required(true),

@@ -4,7 +4,6 @@ use gfxbin::{Result, report::Rules, validate::Rule};
 
 use crate::view::{Status, View};
 
-/// List the rules of validate and diff, or explain one
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gfxbin rules arg-size")]
 pub struct Args {

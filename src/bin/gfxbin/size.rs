@@ -9,7 +9,6 @@ use gfxbin::{
 
 use crate::view::{Status, View};
 
-/// Show where the bytes go: by file, target, kind, kernel template and bundle
 #[derive(clap::Args)]
 #[command(after_help = "\
 Given object files, it also says how near their link is to the 2 GiB relocation limit.

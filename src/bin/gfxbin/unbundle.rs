@@ -9,7 +9,6 @@ use crate::{
     view::{Status, View},
 };
 
-/// Take code objects out, one file each
 #[derive(clap::Args)]
 #[command(after_help = "\
 Files are named INPUT.BUNDLE.TARGET.hsaco, with _ for the colons of a target ID.

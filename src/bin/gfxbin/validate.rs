@@ -16,7 +16,6 @@ use crate::{
 /// Named, so that clap takes it for one value.
 type Targets = Vec<TargetId>;
 
-/// Check that the device code is sound, complete, and matches the host code
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  gfxbin validate libfoo.so\n  gfxbin validate dist/*.whl --require \"$PYTORCH_ROCM_ARCH\" --rocm 6.4\n\n`gfxbin rules` lists the checks."
