@@ -19,7 +19,17 @@ use xshell::{Shell, cmd};
 
 use crate::project;
 
-const READING_COMMANDS: &[&str] = &["list", "kernels", "inspect", "validate", "unbundle -o out"];
+const READING_COMMANDS: &[&str] = &[
+    "list",
+    "kernels",
+    "inspect",
+    "validate",
+    "explain --gpu gfx90a",
+    "size",
+    "diff lib.so",
+    "unbundle -o out",
+    "prune --decompress -o out",
+];
 /// 256 MiB of private memory, 5 seconds of CPU, and files of 64 MiB.
 const CAPS: &str = "prlimit --data=268435456 --cpu=5 --fsize=67108864";
 
