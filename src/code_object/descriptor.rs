@@ -132,11 +132,6 @@ impl Descriptor {
         self.read(&fields::PRELOAD_LENGTH)
     }
 
-    /// Whether the kernel is given the address of its arguments.
-    pub fn receives_kernarg_pointer(&self) -> bool {
-        self.read(&fields::KERNARG_POINTER) == 1
-    }
-
     /// Whether the kernel asks for the scratch inputs that architected scratch replaces.
     pub fn asks_for_scratch_registers(&self) -> bool {
         self.read(&fields::SEGMENT_BUFFER) == 1 || self.read(&fields::FLAT_SCRATCH_INIT) == 1

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     packages::{deb, gzip, tar, zip},
-    support::{Run, Sandbox, bundle_of, fixture, gfxbin, snapshot},
+    support::{Run, Sandbox, bundle_of, fixture, gfxbin, replaced, snapshot},
 };
 
 const RELEASES: &str = "diff diff/old.so diff/new.so";
@@ -55,6 +55,16 @@ fn sarif_and_junit_carry_the_same_findings() {
 fn spills_that_go_away_are_no_regression() {
     let run = gfxbin("diff diff/new.so diff/old.so --format json -A target-lost,arg-layout-changed").exits(0);
     assert!(!rules(&run).iter().any(|rule| rule.contains("spill") || rule.contains("scratch")), "{run}");
+}
+
+#[test]
+fn more_spills_or_scratch_only_warn() {
+    let spills = fixture("assembly/spills.hsaco");
+    let more = replaced(spills.clone(), b".vgpr_spill_count\x03", b".vgpr_spill_count\x09");
+    let sandbox = Sandbox::new().with("old", spills).with("new", more);
+    assert_eq!(rules(&sandbox.gfxbin("diff old new --format json").exits(0)), ["warning spill-grew"]);
+    let run = gfxbin("diff assembly/clean.hsaco assembly/scratch-differs.hsaco --format json").exits(0);
+    assert_eq!(rules(&run), ["warning scratch-grew"]);
 }
 
 #[test]
