@@ -120,7 +120,10 @@ pub fn text(data: &[u8]) {
         drop(machine.as_ref().map(|machine| machine.clone().under(|_| Some(line.to_owned()))));
         drop((line.parse::<TargetId>(), EntryId::new(line).canonical().target(), Uri::parse(line)));
         drop((words::parse_size(line), demangle::parameters(line), tensile::Name::parse(line)));
-        gfxbin::gpus::gpus(&[line], line.parse().ok()).iter().for_each(show);
+    }
+    // Suggesting a product is slow enough to starve the other parsers.
+    if text.len() < 24 {
+        gfxbin::gpus::gpus(&[text], text.parse().ok()).iter().for_each(show);
     }
 }
 

@@ -53,23 +53,29 @@ pub struct Machine {
 ///
 /// Products have spaces in their names, so only commas and semicolons separate them.
 pub fn parse_gpus(typed: &str) -> Result<Vec<(TargetId, Option<&'static str>)>> {
-    let one = |item: &str| match (runtime::parse_targets(item), Processor::of_products(item)) {
-        (Ok(targets), _) => Ok(targets.into_iter().map(|target| (target, None)).collect()),
-        (_, Ok(products)) => match products.as_slice() {
-            [(first, name), rest @ ..] if rest.iter().all(|(other, _)| other == first) => {
-                Ok(vec![(TargetId::new(first.name), rest.is_empty().then_some(*name))])
-            }
-            _ => {
-                let meanings = products.iter().map(|(processor, name)| format!("{name} ({})", processor.name));
-                Err(Error::refused(format!("\"{item}\" can mean {}", words::join(meanings))))
-            }
+    let one = |item: &str| match runtime::parse_targets(item) {
+        Ok(targets) => Ok(targets.into_iter().map(|target| (target, None)).collect()),
+        Err(as_target) => match Processor::of_products(item) {
+            Ok(products) => Ok(vec![one_processor(item, &products)?]),
+            Err(as_product) => Err(if item.to_ascii_lowercase().contains("gfx") { as_target } else { as_product }),
         },
-        (Err(as_target), _) if item.to_ascii_lowercase().contains("gfx") => Err(as_target),
-        (_, Err(as_product)) => Err(as_product),
     };
     let items = typed.split([',', ';']).map(str::trim).filter(|item| !item.is_empty());
     let found = items.map(one).collect::<Result<Vec<Vec<_>>>>()?.concat();
     if found.is_empty() { Err(Error::refused("the list of GPUs is empty")) } else { Ok(found) }
+}
+
+/// The processor that all `products` share, and the product if there is only one.
+fn one_processor(typed: &str, products: &[(&Processor, &'static str)]) -> Result<(TargetId, Option<&'static str>)> {
+    match products {
+        [(first, name), rest @ ..] if rest.iter().all(|(other, _)| other == first) => {
+            Ok((TargetId::new(first.name), rest.is_empty().then_some(*name)))
+        }
+        _ => {
+            let meanings = products.iter().map(|(processor, name)| format!("{name} ({})", processor.name));
+            Err(Error::refused(format!("\"{typed}\" can mean {}", words::join(meanings))))
+        }
+    }
 }
 
 impl Machine {
