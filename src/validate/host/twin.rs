@@ -70,9 +70,12 @@ impl Difference {
     pub(super) fn between(host: &str, device: &str) -> Self {
         // The shortest spelling that tells them apart.
         let spellings = [demangle::name, demangle::signature].into_iter().map(|spell| [spell(host), spell(device)]);
-        let [host, device] =
-            { spellings }.find(|[host, device]| host != device).unwrap_or([host.into(), device.into()]);
-        let [host, device] = [&host, &device].map(|name| tokens(name));
+        let demangled = { spellings }.find(|[host, device]| host != device);
+        let [host, device] = match &demangled {
+            Some(names) => names.each_ref().map(|name| tokens(name)),
+            // Overloads may differ only in an `enable_if` of the return type. A mangled name has no words to split at.
+            None => [host, device].map(|name| name.split_inclusive(|_| true).collect()),
+        };
         let (before, mut after) = common_ends(&host, &device);
         if before + after == host.len().min(device.len()) {
             // One name only adds to the other. Mark the next word too, so that both have something marked.
@@ -100,4 +103,17 @@ fn tokens(name: &str) -> Vec<&str> {
 
 fn shorten(text: &str) -> String {
     crate::words::elide(text, SHOWN).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_in_the_return_type_alone_is_marked() {
+        let [host, device] = ["le", "gt"].map(|test| format!("_Z1kILi64EENSt9enable_ifIX{test}T_Li32EEvE4typeEv"));
+        let difference = Difference::between(&host, &device);
+        assert_eq!(difference.host.marked(), "_Z1kILi64EENSt9enable_ifIX[le]T_Li32EEvE4typeEv");
+        assert_eq!(difference.device.differing, "gt");
+    }
 }
