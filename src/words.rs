@@ -57,6 +57,18 @@ pub fn parse_size(text: &str) -> Option<u64> {
     (u128::from(digits) * scale / 10_u128.checked_pow(fraction.len().try_into().ok()?)?).try_into().ok()
 }
 
+/// The last component of a path as it is shown, with either separator.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// The directory or package that holds all `paths`, up to its last separator.
+pub fn common_directory<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> &'a str {
+    let first = paths.clone().next().unwrap_or_default();
+    let mut directories = first.rmatch_indices(['/', '\\']).filter_map(|(at, _)| first.get(..=at));
+    directories.find(|directory| paths.clone().all(|path| path.starts_with(directory))).unwrap_or_default()
+}
+
 /// `a, b, c`.
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")

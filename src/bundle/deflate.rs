@@ -22,6 +22,16 @@ pub struct Options {
     pub version: Option<u16>,
 }
 
+impl Options {
+    /// The level that is asked for, or else the algorithm's default.
+    pub fn level(&self) -> i32 {
+        self.level.unwrap_or(match self.method {
+            Method::Zstd => 3,
+            Method::Zlib => 6,
+        })
+    }
+}
+
 /// Writes the compressed stream for `bundle` to `stream`, and returns the header that goes in front of it.
 pub fn compress(bundle: &Pieces<'_>, options: Options, stream: &mut (dyn Write + Send)) -> Result<Header> {
     let inflated_size = limits::INFLATED_SIZE.check(bundle.size())?;
@@ -50,7 +60,7 @@ fn version_for(largest_size: u64, requested: Option<u16>) -> Result<u16> {
 fn encode<W: Write>(bundle: &Pieces<'_>, options: Options, out: W) -> io::Result<W> {
     match options.method {
         Method::Zstd => {
-            let level = options.level.unwrap_or(3);
+            let level = options.level();
             let mut encoder = zstd::Encoder::new(out, level)?;
             // The code objects of one bundle resemble each other, megabytes apart.
             encoder.long_distance_matching(true)?;
@@ -63,7 +73,7 @@ fn encode<W: Write>(bundle: &Pieces<'_>, options: Options, out: W) -> io::Result
             encoder.finish()
         }
         Method::Zlib => {
-            let level = options.level.unwrap_or(6).clamp(0, 9).unsigned_abs();
+            let level = options.level().clamp(0, 9).unsigned_abs();
             let mut encoder = flate2::write::ZlibEncoder::new(out, flate2::Compression::new(level));
             bundle.write_to(&mut encoder)?;
             encoder.finish()

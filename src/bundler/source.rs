@@ -105,7 +105,7 @@ fn read_compressed(data: &Blob, format: Format, check: HashCheck) -> Result<Bund
         _ => {
             return Ok(Bundle {
                 size,
-                ..read_plain(&Compressed::parse(data)?.inflate(check)?, format).map_err(Error::in_inflated_data)?
+                ..read_plain(&compressed.inflate(check)?, format).map_err(Error::in_inflated_data)?
             });
         }
     };

@@ -13,6 +13,7 @@ use crate::{
     input,
     kernels::Usage,
     target::TargetId,
+    words,
 };
 
 pub(super) struct Build {
@@ -70,7 +71,7 @@ impl Build {
         files.extend(scan.leftovers.other_files.into_iter().map(|other| File { path: other.path, ..File::default() }));
         for file in &mut files {
             let inside = file.path.strip_prefix(&path).unwrap_or_default().trim_start_matches(['!', '/', '\\']);
-            let name = file.path.rsplit(['/', '\\']).next().unwrap_or_default();
+            let name = words::file_name(&file.path);
             file.relative_path = if inside.is_empty() { name } else { inside }.to_owned();
         }
         Self { path, files, errors: scan.leftovers.errors, targets: scan.leftovers.targets }

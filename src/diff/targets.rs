@@ -6,7 +6,7 @@ use super::findings::Change;
 use crate::{
     artifact::Bundle,
     runtime::{Fit, Gpu},
-    target::{Processor, TargetId},
+    target::TargetId,
     validate::{Fault, Rule},
     words,
 };
@@ -24,13 +24,7 @@ pub(super) struct Gap {
 
 /// Each GPU, under each setting, that code for `target` runs on.
 fn served_by(target: &TargetId) -> Vec<Gpu> {
-    let members = Processor::all().iter().filter(|processor| processor.generic == Some(target.name()));
-    let with_features = |member: &Processor| {
-        let bare = TargetId::new(member.name);
-        member.features.iter().fold(bare, |gpu, feature| gpu.with_feature(feature, target.feature(feature)))
-    };
-    let members: Vec<Gpu> = members.flat_map(|member| Gpu::every_setting(&with_features(member))).collect();
-    if members.is_empty() { Gpu::every_setting(target) } else { members }
+    Gpu::targets_under(target).iter().flat_map(Gpu::every_setting).collect()
 }
 
 impl Coverage {

@@ -18,7 +18,7 @@ pub(super) struct Name {
 
 impl Name {
     pub(super) fn of(artifact: &Artifact, bundle: &Bundle, entry: &Entry, content: Content) -> Self {
-        let file_name = artifact.path.rsplit(['/', '\\']).next().unwrap_or_default();
+        let file_name = crate::words::file_name(&artifact.path);
         let mut stem = legal(file_name.trim_start_matches('.').split(['.', '#']).next().unwrap_or_default());
         if is_reserved_on_windows(&stem) || stem.is_empty() || stem.starts_with('-') {
             stem.insert(0, '_');

@@ -11,7 +11,6 @@ struct Agent {
     names: Vec<String>,
     product: Option<String>,
     node: Option<u32>,
-    is_gpu: bool,
 }
 
 impl Machine {
@@ -29,23 +28,20 @@ impl Machine {
             let key = key.to_ascii_lowercase();
             let is_processor = key == "name" && value.to_ascii_lowercase().starts_with("gfx");
             // Output that went through `grep gfx` has lost its headings.
-            let follows_a_gpu = agents.last().is_some_and(|agent| agent.is_gpu);
+            let follows_a_gpu = agents.last().is_some_and(|agent| !agent.names.is_empty());
             if key.starts_with("agent ") || (is_processor && follows_a_gpu) {
                 agents.push(Agent::default());
             }
             let Some(agent) = agents.last_mut() else { continue };
             match key.as_str() {
-                "name" if value.to_ascii_lowercase().contains("gfx") => {
-                    agent.names.push(value.to_owned());
-                    agent.is_gpu = true;
-                }
+                "name" if value.to_ascii_lowercase().contains("gfx") => agent.names.push(value.to_owned()),
                 "marketing name" if !value.is_empty() => agent.product = Some(value.to_owned()),
                 "node" => agent.node = value.parse().ok(),
                 _ => {}
             }
         }
         let mut found = Vec::new();
-        for Agent { names, product, node, .. } in agents {
+        for Agent { names, product, node } in agents {
             let targets = names.iter().map(|name| name.parse()).collect::<Result<Vec<TargetId>>>()?;
             let fullest = targets.iter().filter(|it| it.version().is_some()).max_by_key(|it| it.features().count());
             found.extend(fullest.map(|target| (Gpu::new(target), product, node)));

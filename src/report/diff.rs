@@ -37,7 +37,7 @@ fn describe_rule(findings: &[Finding], named: &BTreeSet<&str>, page: &mut Page<'
     };
     let (shown, details, longest) = (page.at_most(shown), page.at_most(details), page.at_most(LONGEST_DETAIL));
     let message = |finding: &Finding| match named.contains(&*finding.path) {
-        true => format!("{} ({})", finding.message, file_name(&finding.path)),
+        true => format!("{} ({})", finding.message, words::file_name(&finding.path)),
         false => finding.message.clone(),
     };
     let kernels: BTreeSet<_> = findings.iter().flat_map(|finding| &finding.kernels).collect();
@@ -60,10 +60,6 @@ fn describe_rule(findings: &[Finding], named: &BTreeSet<&str>, page: &mut Page<'
     }
     page.fields(lines)?;
     page.fields((first.severity == Severity::Error).then_some(("fix", &first.fix)))
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 fn totals(files: &[FileDiff], shown: usize) -> Vec<(&'static str, String)> {

@@ -51,7 +51,7 @@ fn table(table: &KernelTable, whole_signatures: bool) -> Table {
         let figure = |value: Option<u64>| value.map_or_else(|| "-".to_owned(), |value| value.to_string());
         let occupancy = usage.occupancy;
         vec![
-            row.path.rsplit(['/', '\\']).next().filter(|_| several_files).unwrap_or_default().to_owned(),
+            if several_files { words::file_name(&row.path) } else { "" }.to_owned(),
             row.target.to_string(),
             figure(usage.vgpr_count),
             figure(usage.agpr_count),

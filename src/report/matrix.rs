@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Medium, Page, Table};
-use crate::{input::split_path, list::ListedFile, runtime, target::TargetId, words};
+use crate::{list::ListedFile, runtime, target::TargetId, words};
 
 /// The columns that are kept for a file's name. More processors than fit beside it go in another table.
 const NAME_ROOM: usize = 28;
@@ -80,10 +80,7 @@ fn rows(files: &[ListedFile], most_apart: usize) -> (&str, Vec<Row<'_>>) {
     for (path, file) in directories.into_iter().zip(loose).chain(whole.into_iter().map(|it| (it.path.as_str(), it))) {
         groups.entry(path).or_default().push(file);
     }
-    let mut above = groups.keys().next().map_or("", |first| split_path(first).0);
-    while !groups.keys().all(|path| path.starts_with(above)) {
-        above = split_path(above.get(..above.len() - 1).unwrap_or_default()).0;
-    }
+    let above = words::common_directory(groups.keys().copied());
     let short = |path: &str| path.get(above.len()..).unwrap_or(path).to_owned();
     let mut rows = Vec::new();
     for (path, files) in groups {

@@ -58,9 +58,7 @@ fn bar(part: u64, whole: u64) -> String {
 impl SizeTables<'_> {
     /// The directory or package that holds every file, up to its last separator. The heading names it, and no row does.
     fn common_directory(&self) -> &str {
-        let Some((first, others)) = self.sizes.files.split_first() else { return "" };
-        let mut directories = first.path.rmatch_indices(['/', '\\']).filter_map(|(at, _)| first.path.get(..=at));
-        directories.find(|directory| others.iter().all(|file| file.path.starts_with(directory))).unwrap_or_default()
+        words::common_directory(self.sizes.files.iter().map(|file| file.path.as_str()))
     }
 
     fn bundles(&self) -> Vec<Row> {

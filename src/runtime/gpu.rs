@@ -43,9 +43,14 @@ impl Gpu {
 
     /// The GPUs that `target` stands for: itself, or each member of a generic target.
     pub fn all_of(target: &TargetId) -> Vec<Self> {
+        Self::targets_under(target).iter().map(Self::new).collect()
+    }
+
+    /// Each member of a generic target, with the features that it names; otherwise the target itself.
+    pub(crate) fn targets_under(target: &TargetId) -> Vec<TargetId> {
         let members = Processor::all().iter().filter(|processor| processor.generic == Some(target.name()));
-        let members: Vec<Self> = members.map(|member| Self::new(&Self(target.clone()).posing_as(member).0)).collect();
-        if members.is_empty() { vec![Self::new(target)] } else { members }
+        let members: Vec<_> = members.map(|member| Self(target.clone()).posing_as(member).0).collect();
+        if members.is_empty() { vec![target.clone()] } else { members }
     }
 
     /// As [`Gpu::all_of`], without the members of a generic target that are known only by name.

@@ -34,7 +34,7 @@ pub(super) fn check_label(bundle: &Bundle, entry: &Entry, payload: &[u8], faults
 pub(super) fn check_file_names(artifact: &Artifact, faults: &mut Vec<Fault>) {
     for bundle in artifact.bundles.iter().filter(|bundle| bundle.container == Container::Bitcode) {
         let path = bundle.member.as_ref().unwrap_or(&artifact.path).to_ascii_lowercase();
-        let words = path.rsplit(['/', '\\']).take(1).flat_map(|name| name.split(|c: char| !c.is_ascii_alphanumeric()));
+        let words = crate::words::file_name(&path).split(|c: char| !c.is_ascii_alphanumeric());
         let named: Vec<TargetId> = words
             .filter(|word| word.starts_with("gfx"))
             .map(TargetId::new)

@@ -14,9 +14,7 @@ pub fn show(notice: &Notice, request: &Request, warn: impl Fn(&str)) {
     let lines = match notice {
         Notice::Warning(text) => return warn(text),
         Notice::Uncompressed => return tell("Uncompressed bundle."),
-        Notice::Compressed(header, time) => {
-            compressed(header, *time, request.compression.and_then(|options| options.level).unwrap_or(3))
-        }
+        Notice::Compressed(header, time) => compressed(header, *time, request.compression.unwrap_or_default().level()),
         Notice::Inflated(header, time, hash) => inflated(header, *time, *hash),
     };
     lines.iter().for_each(|(label, value)| tell(&format!("{label}: {value}")));
