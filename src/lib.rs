@@ -6,61 +6,52 @@
 //! assert_eq!(targets, ["gfx90a", "gfx942", "gfx1100"]);
 //! ```
 //!
-//! # Layers
+//! Every question takes paths, or [`Inputs`] for bytes in memory, progress, cancellation and environment variables.
 //!
-//! Data flows down this table, and a layer uses only those above it.
-//!
-//! | Layer | Modules | Job |
-//! |---|---|---|
-//! | Vocabulary | [`target`], [`demangle`], [`words`], [`limits`] | Processors, target IDs and entry IDs; names and numbers as people read them |
-//! | Formats | [`bundle`], [`offload_binary`], [`bitcode`], [`code_object`], [`host`], [`launch`], [`kpack`], [`tensile`], [`aks2`] | Bytes to borrowed views, and back. No policy, printing or file system |
-//! | Model | [`artifact`], [`input`], [`output`], [`runtime`], [`hardware`] | Files, directories and packages to one model: artifacts, bundles, entries |
-//! | Questions | [`list`], [`kernels`], [`inspect`], [`pack`], [`extract`], [`bundler`], [`embed`], [`diff`], [`size`], [`prune`], [`validate`], [`explain`], [`gpus`] | The model to plain result values, one module for each command |
-//! | Views | `report` | Results to tables, JSON and Markdown |
-//!
-//! `report` and the two programs need the default `cli` feature. A compiler that wants only the rest can depend on the crate with
-//! `default-features = false`.
+//! | For | Modules |
+//! |---|---|
+//! | Questions, one for each command | [`list`], [`kernels`], [`inspect`], [`validate`], [`explain`], [`gpus`], [`diff`], [`size`] |
+//! | Writing files | [`pack`], [`extract`], [`embed`], [`prune`], [`bundler`] |
+//! | The model: artifacts, bundles and entries; ROCm releases; a machine's GPUs | [`artifact`], [`input`], [`runtime`], [`hardware`] |
+//! | Formats: bytes to borrowed views, and back | [`bundle`], [`offload_binary`], [`code_object`], [`bitcode`], [`host`], [`kpack`], [`tensile`], [`aks2`] |
+//! | What host code does | [`launch`] |
+//! | Processors, IDs and names | [`target`], [`demangle`], [`limits`] |
+//! | Views of a result | `report` |
 //!
 //! Every failure is an [`Error`], which carries its [`Place`] and [`Cause`].
 
-pub mod aks2;
-pub mod artifact;
-pub mod bitcode;
-mod blob;
-pub mod bundle;
-pub mod bundler;
-mod bytes;
-pub mod code_object;
-pub mod demangle;
-pub mod diff;
-pub mod embed;
-mod error;
-pub mod explain;
-pub mod extract;
-pub mod gpus;
-pub mod hardware;
-pub mod host;
-pub mod input;
-pub mod inspect;
-pub mod kernels;
-pub mod kpack;
-pub mod launch;
-pub mod limits;
-pub mod list;
-mod msgpack;
-pub mod offload_binary;
-pub mod output;
-pub mod pack;
-pub mod prune;
+mod analysis;
+mod base;
+mod check;
+mod command;
+mod format;
+mod io;
+mod model;
 #[cfg(feature = "cli")]
 pub mod report;
-pub mod runtime;
-pub mod size;
+mod rewrite;
 pub mod target;
-pub mod tensile;
-pub mod validate;
-pub mod words;
 
-pub use artifact::Artifact;
-pub use blob::{Blob, Spool};
-pub use error::{Cause, Error, Place, Result};
+pub use analysis::launch;
+pub use base::{
+    blob::Blob,
+    demangle,
+    error::{Cause, Error, Place, Result},
+    limits,
+    location::Location,
+    progress::Progress,
+    spool::Spool,
+};
+pub use command::{
+    bundle as pack, bundler, diff, embed, explain, gpus, inspect, kernels, list, prune, size, unbundle as extract,
+    validate,
+};
+pub use format::{aks2, bitcode, bundle, code_object, host, kpack, offload_binary, tensile};
+pub use io::input::{self, Inputs};
+pub use model::{
+    artifact::{self, Artifact},
+    hardware, runtime,
+};
+// For the two programs.
+#[doc(hidden)]
+pub use {base::words, io::output};

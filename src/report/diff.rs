@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, io};
 
 use super::{Page, Report, Tone, findings};
 use crate::{
-    diff::{Diff, FileDiff},
-    validate::{Finding, Severity},
-    words,
+    base::words,
+    check::{Finding, Severity},
+    command::diff::{Diff, FileDiff},
 };
 
 const LONGEST_DETAIL: usize = 240;

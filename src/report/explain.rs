@@ -4,10 +4,12 @@ use std::{collections::BTreeSet, io};
 
 use super::{Medium, Page, Report, Table, Tone, describe_other_files};
 use crate::{
-    demangle,
-    explain::{Affected, CauseKind, ExplainedGpu, ExplainedLibrary, Explanation, Outcome, Verdict},
-    runtime::Fit,
-    words::{self, elide},
+    base::{
+        demangle,
+        words::{self, elide},
+    },
+    command::explain::{Affected, ExplainedGpu, ExplainedLibrary, Explanation, Outcome, ReasonKind, Verdict},
+    target::Fit,
 };
 
 const LONGEST_NAME: usize = 100;
@@ -21,7 +23,7 @@ impl Report for Explanation {
         };
         page.status(tone, label, &headline(self))?;
         if self.libraries.is_empty() {
-            describe_other_files(&self.leftovers, false, page)?;
+            describe_other_files(&self.inputs, false, page)?;
         } else if self.gpus.len() > 1 {
             let row = |gpu: &ExplainedGpu| {
                 [
@@ -72,20 +74,20 @@ fn word(verdict: Verdict) -> &'static str {
 }
 
 fn headline(explanation: &Explanation) -> String {
-    let Explanation { gpus, libraries, leftovers, .. } = explanation;
+    let Explanation { gpus, libraries, inputs, .. } = explanation;
     let failing = libraries.iter().filter(|library| !runs(library)).count();
     let gpu = match gpus.as_slice() {
         [ExplainedGpu { processor, product: Some(product), .. }] => format!("{processor} ({product})"),
         [gpu] => gpu.processor.clone(),
         _ => format!("the {} GPUs", gpus.len()),
     };
-    let lacks_only_kernels = explanation.causes.iter().all(|cause| cause.kind == CauseKind::KernelMissing);
+    let lacks_only_kernels = explanation.causes.iter().all(|cause| cause.kind == ReasonKind::KernelMissing);
     let working = gpus.iter().filter(|gpu| gpu.verdict == Verdict::Runs).count();
     match (explanation.verdict, failing, libraries.len()) {
-        (_, 0, _) if !leftovers.errors.is_empty() => {
-            format!("{} could not be read", words::count(leftovers.errors.len(), "input"))
+        (_, 0, _) if !inputs.errors.is_empty() => {
+            format!("{} could not be read", words::count(inputs.errors.len(), "input"))
         }
-        (.., 0) if leftovers.saw_amd_code => "the device code is not yet compiled for any GPU".into(),
+        (.., 0) if inputs.saw_amd_code => "the device code is not yet compiled for any GPU".into(),
         (.., 0) => "there is no device code for any AMD GPU".into(),
         (Verdict::Runs, ..) => format!("all device code covers {gpu}"),
         (Verdict::Fails, ..) => format!("no usable code for {gpu}"),

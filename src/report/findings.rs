@@ -4,9 +4,11 @@ use std::{collections::BTreeSet, io};
 
 use super::{Page, Tone, printable};
 use crate::{
-    demangle,
-    validate::{Finding, Severity},
-    words::{self, elide},
+    base::{
+        demangle,
+        words::{self, elide},
+    },
+    check::{Finding, Severity},
 };
 
 const LONGEST_LINE: usize = 300;
@@ -93,7 +95,7 @@ fn fields(same: &[&Finding], shown: usize, whole: bool, advise: bool) -> Vec<(&'
 fn place(finding: &Finding, shown: usize) -> String {
     let shown = shown.saturating_mul(2);
     match (finding.members.len(), finding.bundles.len()) {
-        (0, 0) => finding.path.clone(),
+        (0, 0) => finding.path.to_string(),
         (0, 1) => format!("{}, bundle {}", finding.path, words::join(&finding.bundles)),
         (0, _) => format!("{}, bundles {}", finding.path, words::join_some(&finding.bundles, shown)),
         _ => format!("{} ({})", finding.path, words::join_some(&finding.members, shown)),

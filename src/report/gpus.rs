@@ -4,9 +4,9 @@ use std::io;
 
 use super::{Page, Report, Table};
 use crate::{
-    gpus::{Gpus, KnownGpu},
+    base::words,
+    command::gpus::{Gpus, KnownGpu},
     target::TargetId,
-    words,
 };
 
 impl Report for Gpus {

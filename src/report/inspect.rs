@@ -6,19 +6,17 @@ use serde_json::{Map, Value};
 
 use super::{Page, Report, Table, describe_other_files};
 use crate::{
-    demangle,
-    inspect::{
+    base::{demangle, msgpack::text_of, words},
+    command::inspect::{
         InspectedDescriptor, InspectedEntry, InspectedField, InspectedKernel, InspectedObject, Inspection, NamedSize,
     },
-    kernels::Usage,
-    msgpack::text_of,
-    words,
+    model::artifact::Usage,
 };
 
 impl Report for Inspection {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         self.entries.iter().try_for_each(|entry| describe_entry(entry, page))?;
-        describe_other_files(&self.leftovers, !self.entries.is_empty(), page)
+        describe_other_files(&self.inputs, !self.entries.is_empty(), page)
     }
 }
 

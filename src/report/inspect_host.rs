@@ -6,10 +6,9 @@ use serde_json::Value;
 
 use super::{Page, Table};
 use crate::{
-    demangle,
-    inspect::{InspectedHost, InspectedKernel},
-    launch::SizeRange,
-    words,
+    analysis::launch::SizeRange,
+    base::{demangle, words},
+    command::inspect::{InspectedHost, InspectedKernel},
 };
 
 const WIDEST_TYPE: usize = 32;

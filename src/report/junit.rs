@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::{findings::plain_text, printable};
 use crate::{
     Error,
-    validate::{Finding, Severity},
+    check::{Finding, Severity},
 };
 
 /// Writes one test suite named after `command`. An error finding or an unreadable input is a failed test, and any other

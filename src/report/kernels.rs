@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use super::{Page, Report, Table, describe_other_files, json};
 use crate::{
-    demangle,
-    kernels::{KernelRow, KernelTable, Usage},
-    words,
+    base::{demangle, words},
+    command::kernels::{KernelRow, KernelTable},
+    model::artifact::Usage,
 };
 
 impl Report for KernelTable {
@@ -19,7 +19,7 @@ impl Report for KernelTable {
         if !self.kernels.is_empty() {
             page.listing(&table(self, page.verbose))?;
             page.paragraph(&totals(&self.kernels))?;
-        } else if self.leftovers.saw_amd_code && self.not_decoded.is_empty() {
+        } else if self.inputs.saw_amd_code && self.not_decoded.is_empty() {
             page.paragraph("No kernels.")?;
         }
         let mut skipped: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
@@ -29,11 +29,11 @@ impl Report for KernelTable {
         page.lines(
             skipped.iter().map(|((path, reason), targets)| format!("{path} ({}): {reason}", words::join(targets))),
         )?;
-        describe_other_files(&self.leftovers, !self.kernels.is_empty(), page)
+        describe_other_files(&self.inputs, !self.kernels.is_empty(), page)
     }
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut rest = serde_json::to_value(&self.leftovers)?;
+        let mut rest = serde_json::to_value(&self.inputs)?;
         if let Some(keys) = rest.as_object_mut() {
             keys.insert("not_decoded".into(), serde_json::to_value(&self.not_decoded)?);
         }

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{Page, Report, Table, describe_other_files, matrix};
 use crate::{
-    artifact::Container,
-    list::{ListedBundle, ListedEntry, ListedFile, Listing, TargetSummary},
-    words,
+    base::words,
+    command::list::{ListedBundle, ListedEntry, ListedFile, Listing, TargetSummary},
+    model::artifact::Container,
 };
 
 /// More files than this are shown as a matrix.
@@ -18,14 +18,14 @@ const MOST_COLUMNS: usize = 256;
 
 impl Report for Listing {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        let is_matrix = self.files.len() > MOST_DESCRIBED && self.leftovers.targets.len() <= MOST_COLUMNS;
+        let is_matrix = self.files.len() > MOST_DESCRIBED && self.inputs.targets.len() <= MOST_COLUMNS;
         if !is_matrix || page.verbose {
             self.files.iter().try_for_each(|file| describe_file(file, page))?;
         }
         if is_matrix {
             matrix::describe(&self.files, page)?;
         }
-        describe_other_files(&self.leftovers, !self.files.is_empty(), page)
+        describe_other_files(&self.inputs, !self.files.is_empty(), page)
     }
 }
 
@@ -107,7 +107,7 @@ impl Report for Entries<'_> {
             page.verbose = true;
             page.listing(&table.without_empty_columns())?;
         }
-        describe_other_files(&self.0.leftovers, !self.0.files.is_empty(), page)
+        describe_other_files(&self.0.inputs, !self.0.files.is_empty(), page)
     }
 }
 
@@ -117,7 +117,7 @@ pub struct Targets<'a>(pub &'a Listing);
 
 impl Report for Targets<'_> {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        page.verbatim(self.0.leftovers.targets.iter().map(ToString::to_string))
+        page.verbatim(self.0.inputs.targets.iter().map(ToString::to_string))
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Medium, Page, Table};
-use crate::{list::ListedFile, runtime, target::TargetId, words};
+use crate::{Location, base::words, command::list::ListedFile, model::runtime, target::TargetId};
 
 /// The columns that are kept for a file's name. More processors than fit beside it go in another table.
 const NAME_ROOM: usize = 28;
@@ -73,14 +73,14 @@ pub(super) fn describe(files: &[ListedFile], page: &mut Page<'_>) -> io::Result<
 }
 
 /// The directory that all files are under, and the rows.
-fn rows(files: &[ListedFile], most_apart: usize) -> (&str, Vec<Row<'_>>) {
-    let mut groups: BTreeMap<&str, Vec<&ListedFile>> = BTreeMap::new();
+fn rows(files: &[ListedFile], most_apart: usize) -> (String, Vec<Row<'_>>) {
+    let mut groups: BTreeMap<Location, Vec<&ListedFile>> = BTreeMap::new();
     let (loose, whole): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.is_loose && files.len() > most_apart);
-    let directories = runtime::loose_directories(loose.iter().map(|file| file.path.as_str()));
-    for (path, file) in directories.into_iter().zip(loose).chain(whole.into_iter().map(|it| (it.path.as_str(), it))) {
+    let directories = runtime::loose_directories(loose.iter().map(|file| &file.path));
+    for (path, file) in directories.into_iter().zip(loose).chain(whole.into_iter().map(|it| (it.path.clone(), it))) {
         groups.entry(path).or_default().push(file);
     }
-    let above = words::common_directory(groups.keys().copied());
+    let above = words::common_directory(groups.keys().map(Location::as_str)).to_owned();
     let short = |path: &str| path.get(above.len()..).unwrap_or(path).to_owned();
     let mut rows = Vec::new();
     for (path, files) in groups {
@@ -91,7 +91,7 @@ fn rows(files: &[ListedFile], most_apart: usize) -> (&str, Vec<Row<'_>>) {
             [file] if file.is_loose => Row { name: short(&file.path), bundles: vec![bundles.flatten().collect()] },
             [file] => Row { name: short(&file.path), bundles: bundles.filter(|it| !it.is_empty()).collect() },
             _ => Row {
-                name: format!("{}* ({})", short(path), words::count(files.len(), "file")),
+                name: format!("{}* ({})", short(&path), words::count(files.len(), "file")),
                 bundles: vec![bundles.flatten().collect()],
             },
         });

@@ -38,7 +38,7 @@ pub use size::{Breakdown, SizeTables};
 pub use table::Table;
 pub use text::printable;
 
-use crate::{input::Leftovers, words};
+use crate::{base::words, io::input::InputSummary};
 
 /// A result that can be shown.
 pub trait Report: Serialize {
@@ -52,10 +52,10 @@ pub trait Report: Serialize {
 }
 
 /// Says what the inputs without AMD code are: each by name if there are few, otherwise how many.
-fn describe_other_files(leftovers: &Leftovers, found_any: bool, page: &mut Page<'_>) -> io::Result<()> {
+fn describe_other_files(inputs: &InputSummary, found_any: bool, page: &mut Page<'_>) -> io::Result<()> {
     const MOST_NAMED: usize = 3;
-    let others = &leftovers.other_files;
-    if others.is_empty() && !found_any && leftovers.errors.is_empty() && !leftovers.saw_amd_code {
+    let others = &inputs.other_files;
+    if others.is_empty() && !found_any && inputs.errors.is_empty() && !inputs.saw_amd_code {
         return page.paragraph("No AMD device code, and no other binary, was found.");
     }
     if others.len() <= MOST_NAMED {

@@ -1,7 +1,10 @@
 //! The view of LLVM bitcode in `inspect`.
 
 use super::Page;
-use crate::{demangle, inspect::InspectedModule, words};
+use crate::{
+    base::{demangle, words},
+    command::inspect::InspectedModule,
+};
 
 pub(super) fn fields(module: &InspectedModule, page: &Page<'_>) -> Vec<(String, String)> {
     let shown = page.at_most(12);

@@ -4,8 +4,8 @@ use std::io;
 
 use super::{Page, Report, Table, Tone};
 use crate::{
-    prune::{Pruned, PrunedTarget},
-    words,
+    base::words,
+    command::prune::{Pruned, PrunedTarget},
 };
 
 impl Report for Pruned {

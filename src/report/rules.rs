@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Medium, Page, Report, Table, findings::tone};
-use crate::validate::{Description, Rule};
+use crate::check::{Description, Rule};
 
 /// The explanations of some rules.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use super::{findings::plain_text, json::write_escaped};
 use crate::{
-    Error, demangle,
-    input::Uri,
-    validate::{Finding, Rule, Severity},
-    words,
+    Error,
+    base::{demangle, words},
+    check::{Finding, Rule, Severity},
+    io::input::Uri,
 };
 
 /// The rule that an input which cannot be read is reported under. Services show results, and not notifications.
@@ -59,7 +59,7 @@ fn result(finding: &Finding) -> Value {
     let kernels: Value = finding.kernels.iter().take(MOST_KERNELS).map(kernel).collect();
     location.as_object_mut().map(|location| location.insert("logicalLocations".into(), kernels));
     // Package names change with every version, and a finding should be known again in the next.
-    let inner_path = finding.path.rsplit("!/").next().unwrap_or_default();
+    let inner_path = finding.path.innermost();
     let identity = [finding.rule.description().name, inner_path, &finding.message, &words::join(&finding.targets)];
     let fingerprint: String = Md5::digest(identity.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect();
     json!({

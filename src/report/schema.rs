@@ -4,8 +4,11 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 
 use super::{Rules, json::Document};
 use crate::{
-    diff::Diff, embed::Embedded, explain::Explanation, extract::Extraction, gpus::Gpus, inspect::Inspection,
-    kernels::KernelTable, list::Listing, pack::Packed, prune::Pruned, size::Sizes, validate::Validation,
+    check::Validation,
+    command::{
+        bundle::Packed, diff::Diff, embed::Embedded, explain::Explanation, gpus::Gpus, inspect::Inspection,
+        kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, unbundle::Extraction,
+    },
 };
 
 /// Each command that prints JSON, and the text of its schema.

@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use super::{Medium, Page, Report, Table, Tone, describe_other_files};
 use crate::{
-    demangle,
-    size::{Bytes, Duplicate, FileSize, Link, Row, Sizes},
-    words,
+    base::{demangle, words},
+    command::size::{Bytes, Duplicate, FileSize, Link, Row, Sizes},
 };
 
 const BAR_WIDTH: usize = 10;
@@ -169,7 +168,7 @@ fn describe_link(link: &Link, page: &mut Page<'_>) -> io::Result<()> {
 
 impl Report for SizeTables<'_> {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        let Sizes { total, files, leftovers, .. } = self.sizes;
+        let Sizes { total, files, inputs, .. } = self.sizes;
         if !files.is_empty() {
             let what = match (&files[..], self.common_directory()) {
                 ([file], _) => file.path.clone(),
@@ -184,6 +183,6 @@ impl Report for SizeTables<'_> {
                 self.describe_breakdown(*breakdown, page)?;
             }
         }
-        describe_other_files(leftovers, !files.is_empty(), page)
+        describe_other_files(inputs, !files.is_empty(), page)
     }
 }

@@ -10,7 +10,7 @@ use super::{
     Medium, Page, Tone,
     text::{markdown, printable},
 };
-use crate::words::elide;
+use crate::base::words::elide;
 
 /// A name needs about this much room to be worth showing beside its figures.
 const NAME_ROOM: usize = 48;

@@ -4,24 +4,24 @@ use std::io;
 
 use super::{Medium, Page, Report, Tone, describe_other_files, findings};
 use crate::{
-    validate::{Severity, Summary, Validation},
-    words,
+    base::words,
+    check::{Severity, Summary, Validation},
 };
 
 impl Report for Validation {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         findings::describe(&self.findings, page)?;
-        describe_other_files(&self.leftovers, self.summary.files > 0, page)?;
+        describe_other_files(&self.inputs, self.summary.files > 0, page)?;
         // Markdown is posted where standard error is not seen.
         if page.medium == Medium::Markdown {
-            let mut errors = self.leftovers.errors.iter().take(page.at_most(10));
+            let mut errors = self.inputs.errors.iter().take(page.at_most(10));
             errors.try_for_each(|error| page.status(Tone::Bad, "unreadable", &error.to_string()))?;
         }
         let counts = [
             Some(words::count(self.count(Severity::Error), "error")),
             Some(words::count(self.count(Severity::Warning), "warning")),
             Some(self.count(Severity::Note)).filter(|notes| *notes > 0).map(|notes| words::count(notes, "note")),
-            Some(self.leftovers.errors.len())
+            Some(self.inputs.errors.len())
                 .filter(|unread| *unread > 0)
                 .map(|unread| words::count(unread, "unreadable input")),
         ];

@@ -4,11 +4,13 @@ use std::io;
 
 use super::{Page, Report, Table, describe_other_files};
 use crate::{
-    embed::Embedded,
-    extract::{ExtractedFile, Extraction},
-    pack::{Packed, PackedEntry},
+    base::words,
+    command::{
+        bundle::{Packed, PackedEntry},
+        embed::Embedded,
+        unbundle::{ExtractedFile, Extraction},
+    },
     target::TargetId,
-    words,
 };
 
 fn target_or_host(target: Option<&TargetId>) -> String {
@@ -65,6 +67,6 @@ impl Report for Extraction {
                 ))?;
             }
         }
-        describe_other_files(&self.leftovers, !self.files.is_empty(), page)
+        describe_other_files(&self.inputs, !self.files.is_empty(), page)
     }
 }

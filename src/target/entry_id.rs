@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use super::{Processor, TargetId, triple::Triple};
+use super::{OffloadKind, Processor, TargetId, triple::Triple};
 
 /// The name of one entry of a bundle. Any text is an entry ID; its parts are read tolerantly.
 ///
@@ -30,15 +30,15 @@ impl EntryId {
         Self { target_start: Self::find_target(&text).unwrap_or(text.len()), text }
     }
 
-    /// The standard ID for AMD GPU code of this `kind` (`hipv4`, `hip`, `openmp`).
-    pub fn for_gpu(kind: &str, target: &TargetId) -> Self {
+    /// The standard ID for AMD GPU code of this `kind`.
+    pub fn for_gpu<'k>(kind: impl Into<OffloadKind<'k>>, target: &TargetId) -> Self {
         let architecture = if target.name() == "amdgcnspirv" { "spirv64" } else { "amdgcn" };
-        Self::new(format!("{kind}-{architecture}-amd-amdhsa--{target}"))
+        Self::new(format!("{}-{architecture}-amd-amdhsa--{target}", kind.into()))
     }
 
     /// The standard ID for code of this `kind` and `triple`. `target` may be empty.
-    pub fn of_parts(kind: &str, triple: &str, target: &str) -> Self {
-        Self::new(format!("{kind}-{}-{target}", Triple::new(triple).0.join("-")))
+    pub fn of_parts<'k>(kind: impl Into<OffloadKind<'k>>, triple: &str, target: &str) -> Self {
+        Self::new(format!("{}-{}-{target}", kind.into(), Triple::new(triple).0.join("-")))
     }
 
     /// The target at the end of an entry ID, an ISA name or an `amdhsa.target` value.
@@ -71,9 +71,14 @@ impl EntryId {
         &self.text
     }
 
-    /// `host`, `hip`, `hipv4`, `openmp`, or whatever else comes before the first hyphen.
+    /// What comes before the first hyphen.
     pub fn kind(&self) -> &str {
         self.text.split('-').next().unwrap_or_default()
+    }
+
+    /// The runtime that its [`kind`](Self::kind) stands for.
+    pub fn offload_kind(&self) -> OffloadKind<'_> {
+        self.kind().into()
     }
 
     /// The triple, without trailing empty fields.
@@ -103,7 +108,7 @@ impl EntryId {
 
     /// Whether this is the host's entry.
     pub fn is_host(&self) -> bool {
-        self.kind() == "host"
+        self.offload_kind() == OffloadKind::Host
     }
 
     /// Whether the entry is for an AMD GPU, as machine code, bitcode or SPIR-V.
@@ -122,7 +127,7 @@ impl EntryId {
         let mut pairs = Vec::new();
         for (position, id) in ids.iter().enumerate() {
             let target = id.target();
-            let runtime = if matches!(id.kind(), "hipv4" | "hcc") { "hip" } else { id.kind() };
+            let runtime = if id.offload_kind().is_for_hip() { OffloadKind::Hip } else { id.offload_kind() };
             let device = target.as_ref().map_or(if id.is_host() { "" } else { id.triple() }, TargetId::name).to_owned();
             let variants = earlier.entry((runtime, device)).or_default();
             let overlaps =

@@ -1,7 +1,7 @@
 //! From the name on the box to the processor.
 
 use super::Processor;
-use crate::{Error, Result, words};
+use crate::{Error, Result, base::words};
 
 /// Words that tools and shops add to a name, and that tell no two products apart.
 const FILLERS: &[&str] = &["amd", "radeon", "instinct", "graphics", "tm", "oam", "vf"];

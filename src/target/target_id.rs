@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt, str::FromStr};
 
 use super::{EntryId, Processor};
-use crate::{Error, Result, words};
+use crate::{Error, Result, base::words};
 
 /// A processor, and the features that are set on or off. An omitted feature means "any".
 ///

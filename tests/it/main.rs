@@ -13,6 +13,7 @@ mod hardware;
 mod inputs;
 mod kernels;
 mod launch;
+mod layers;
 mod list;
 mod manual;
 mod openmp;

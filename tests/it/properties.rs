@@ -29,9 +29,9 @@ fn parse(bytes: &[u8]) -> gfxbin::Result<Artifact> {
 }
 
 /// A fixture, and the parser that it is for.
-type Subject = (&'static str, fn(&[u8]));
+type RuleSelector = (&'static str, fn(&[u8]));
 
-const SUBJECTS: &[Subject] = &[
+const SUBJECTS: &[RuleSelector] = &[
     ("bundles/zstd-v2.hipfb", parsers::containers),
     ("containers/vector.hipi", parsers::containers),
     ("containers/new-driver.o", parsers::containers),

@@ -75,7 +75,7 @@ fn a_split_library_and_its_archives_each_count_once() {
         sizes.total.stored,
         files.map(|file| fixture(&format!("kpack/{file}")).len() as u64).iter().sum::<u64>()
     );
-    assert_eq!(sizes.leftovers.other_files, []);
+    assert_eq!(sizes.inputs.other_files, []);
     let code = |sizes: &Sizes| sizes.kinds.iter().find(|row| row.name == "code").unwrap().bytes.inflated;
     assert_eq!(code(&sizes), code(&size(&[testdata("kpack/unsplit-libdemo.so")])));
 }

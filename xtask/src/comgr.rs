@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use gfxbin::{
     Artifact,
     bundle::plain,
-    runtime::{Gpu, Offer, Release, TABLE_WINDOW, Version},
+    runtime::{EntryTable, Release, TABLE_WINDOW, Version},
+    target::Gpu,
     target::{EntryId, Processor, TargetId},
 };
 use libloading::Library;
@@ -43,10 +44,10 @@ pub fn compare() -> Result<()> {
         for ids in tables(processor) {
             let ids: Vec<EntryId> = ids.into_iter().map(EntryId::new).collect();
             let bundle = plain::layout(&ids.iter().map(|id| (id, &b"\0"[..])).collect::<Vec<_>>(), 8)?.to_vec();
-            let artifact = Artifact::parse(String::new(), None, bundle.clone().into())?;
-            let offer = Offer::of(&artifact.bundles[0]);
+            let artifact = Artifact::parse("bundle".into(), None, bundle.clone().into())?;
+            let table = EntryTable::of(&artifact.bundles[0]);
             for gpu in Gpu::every_setting(&TargetId::new(processor.name)) {
-                let ours = offer.choose(&gpu, Release::of(Some(RELEASE))).ok().map(|pick| pick.entry.offset);
+                let ours = table.choose(&gpu, Release::of(Some(RELEASE))).ok().map(|pick| pick.entry.offset);
                 // HIP passes only the start of the bundle.
                 let theirs =
                     comgr.look_up(&bundle[..bundle.len().min(TABLE_WINDOW as usize)], &format!("{PREFIX}{gpu}"))?;

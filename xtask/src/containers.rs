@@ -39,7 +39,7 @@ pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
 fn finds(shell: &Shell, name: &str, expected: &[Rule]) -> Result<Summary> {
     let validation = validate::validate(&[shell.current_dir().join(name)], &Default::default());
     let rules: Vec<Rule> = validation.findings.iter().map(|finding| finding.rule).collect();
-    ensure!(rules == expected && validation.leftovers.errors.is_empty(), "expected {expected:?}: {validation:?}");
+    ensure!(rules == expected && validation.inputs.errors.is_empty(), "expected {expected:?}: {validation:?}");
     Ok(validation.summary)
 }
 

@@ -32,7 +32,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let diff = gfxbin::diff::diff(&self.old, &self.new, &self.policy.options()?.policy);
+        let diff = gfxbin::diff::compare(
+            crate::inputs(&[self.old]),
+            crate::inputs(&[self.new]),
+            &self.policy.options()?.policy,
+        );
         Ok(self.view.show("diff", &diff, &diff.findings, &diff.errors)?.max(Status::of(diff.passed())))
     }
 }

@@ -40,8 +40,8 @@ impl Args {
             None => Machine::named(&self.gpu),
         };
         let machine = machine?.under(|name| env::var(name).ok())?;
-        let explanation = gfxbin::explain::explain(&self.paths, &machine, self.rocm);
-        let shown = self.view.show(&explanation, &explanation.leftovers.errors)?;
+        let explanation = gfxbin::explain::explain(crate::inputs(&self.paths), &machine, self.rocm);
+        let shown = self.view.show(&explanation, &explanation.inputs.errors)?;
         Ok(shown.max(Status::of(explanation.verdict == Verdict::Runs)))
     }
 }

@@ -1,6 +1,6 @@
 //! `--target` and `--kernel`, and target lists in general.
 
-use gfxbin::{Error, artifact::Selection, input::Leftovers, target::TargetId, words};
+use gfxbin::{Error, artifact::Selection, input::InputSummary, target::TargetId, words};
 use regex::Regex;
 
 use crate::view::{self, Status};
@@ -41,9 +41,9 @@ impl Filter {
     }
 
     /// Says so if there was device code and the filter left none of it.
-    pub fn check_matched(&self, matched: bool, leftovers: &Leftovers) -> Status {
+    pub fn check_matched(&self, matched: bool, inputs: &InputSummary) -> Status {
         let selection = self.selection();
-        if matched || !selection.is_filtering() || leftovers.targets.is_empty() {
+        if matched || !selection.is_filtering() || inputs.targets.is_empty() {
             return Status::Fine;
         }
         let kernel =
@@ -51,7 +51,7 @@ impl Filter {
         let targets = if selection.targets.is_empty() {
             String::new()
         } else {
-            format!(" for {}; the input has {}", words::join(selection.targets), words::join(&leftovers.targets))
+            format!(" for {}; the input has {}", words::join(selection.targets), words::join(&inputs.targets))
         };
         view::tell("nothing matched", &format!("there is no {kernel}{targets}"));
         Status::No

@@ -23,8 +23,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let inspection = gfxbin::inspect::inspect(&self.paths, &self.filter.selection());
-        let shown = self.view.show(&inspection, &inspection.leftovers.errors)?;
-        Ok(shown.max(self.filter.check_matched(!inspection.entries.is_empty(), &inspection.leftovers)))
+        let inspection = gfxbin::inspect::inspect(crate::inputs(&self.paths), &self.filter.selection());
+        let shown = self.view.show(&inspection, &inspection.inputs.errors)?;
+        Ok(shown.max(self.filter.check_matched(!inspection.entries.is_empty(), &inspection.inputs)))
     }
 }

@@ -40,16 +40,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let mut table = gfxbin::kernels::kernels(&self.paths, &self.filter.selection());
+        let mut table = gfxbin::kernels::kernels(crate::inputs(&self.paths), &self.filter.selection());
         if let Some(column) = self.sort {
             table.sort(column);
         }
         if self.demangle {
             table.demangle();
         }
-        let shown = self.view.show(&table, &table.leftovers.errors)?;
+        let shown = self.view.show(&table, &table.inputs.errors)?;
         let matched =
-            self.filter.check_matched(!table.kernels.is_empty() || !table.not_decoded.is_empty(), &table.leftovers);
+            self.filter.check_matched(!table.kernels.is_empty() || !table.not_decoded.is_empty(), &table.inputs);
         // The process is ending, and freeing every row would take a tenth of the run.
         std::mem::forget(table);
         Ok(shown.max(matched))

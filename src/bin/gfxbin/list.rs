@@ -30,11 +30,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let listing = gfxbin::list::list(&self.paths);
-        let errors = &listing.leftovers.errors;
+        let listing = gfxbin::list::list(crate::inputs(&self.paths));
+        let errors = &listing.inputs.errors;
         // These two are read by scripts, so words for people go to standard error.
         if (self.targets || self.uris) && listing.files.is_empty() && self.view.format != Format::Json {
-            for file in &listing.leftovers.other_files {
+            for file in &listing.inputs.other_files {
                 view::tell("no AMD device code", &format!("{} ({})", file.path, file.description));
             }
         }

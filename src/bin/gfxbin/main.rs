@@ -19,9 +19,10 @@ mod unbundle;
 mod validate;
 mod view;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use gfxbin::{Inputs, input::Environment};
 use view::Status;
 
 /// It keeps freed memory and asks for huge pages, which halves the time of inflating a large bundle.
@@ -109,6 +110,11 @@ fn main() -> ExitCode {
         Err(error) => view::complain(&[error]),
     };
     ExitCode::from(status as u8)
+}
+
+/// These paths, under this process's environment and progress bar.
+fn inputs(paths: &[PathBuf]) -> Inputs {
+    Inputs { environment: Environment::of_process(), progress: progress::PROGRESS.clone(), ..paths.into() }
 }
 
 /// For commands that write files: an interrupt must not leave a temporary one behind.

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use gfxbin::{
     Error, Result,
     report::{Report, write_junit, write_sarif},
-    validate::{Finding, Level, Options, Subject},
+    validate::{Finding, Level, Options, RuleSelector},
 };
 
 use crate::view::{self, Format, Status, View};
@@ -18,13 +18,13 @@ use crate::view::{self, Format, Status, View};
 pub struct PolicyArgs {
     /// Do not report these rules
     #[arg(short = 'A', long, value_name = "RULES", value_delimiter = ',', display_order = 50)]
-    allow: Vec<Subject>,
+    allow: Vec<RuleSelector>,
     /// Report these rules as warnings
     #[arg(short = 'W', long, value_name = "RULES", value_delimiter = ',', display_order = 51)]
-    warn: Vec<Subject>,
+    warn: Vec<RuleSelector>,
     /// Report these rules as errors; "warnings" stands for every warning
     #[arg(short = 'D', long, value_name = "RULES", value_delimiter = ',', display_order = 52)]
-    deny: Vec<Subject>,
+    deny: Vec<RuleSelector>,
     /// Also report notes
     #[arg(long, display_order = 53)]
     notes: bool,
@@ -45,7 +45,8 @@ impl PolicyArgs {
         for (subjects, level) in [(&self.allow, Level::Allow), (&self.warn, Level::Warn), (&self.deny, Level::Deny)] {
             for subject in subjects {
                 if *levels.entry(*subject).or_insert(level) != level {
-                    let name = if let Subject::Rule(rule) = subject { rule.description().name } else { "warnings" };
+                    let name =
+                        if let RuleSelector::Rule(rule) = subject { rule.description().name } else { "warnings" };
                     return Err(Error::refused(format!("{name} is given to two of --allow, --warn and --deny")));
                 }
             }

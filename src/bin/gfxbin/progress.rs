@@ -2,12 +2,12 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::{Mutex, PoisonError},
+    sync::{LazyLock, Mutex, PoisonError},
     thread,
     time::Duration,
 };
 
-use gfxbin::input::Progress;
+use gfxbin::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 const DELAY: Duration = Duration::from_millis(500);
@@ -20,6 +20,8 @@ enum State {
     Over,
 }
 
+/// What every question of this run reports to.
+pub static PROGRESS: LazyLock<Progress> = LazyLock::new(Progress::default);
 static STATE: Mutex<State> = Mutex::new(State::Waiting);
 
 /// Shows the bar after a delay, unless [`finish`] comes first.
@@ -37,7 +39,8 @@ pub fn start() {
 
 /// False once the bar is over.
 fn draw() -> bool {
-    let (mut state, Progress { done, total }) = (STATE.lock().unwrap_or_else(PoisonError::into_inner), Progress::now());
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let (done, total) = (PROGRESS.done(), PROGRESS.total());
     match &*state {
         State::Waiting if total == 0 => {}
         State::Waiting => {

@@ -29,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let sizes = gfxbin::size::size(&self.paths);
-        self.view.show(&SizeTables { sizes: &sizes, only: &self.by }, &sizes.leftovers.errors)
+        let sizes = gfxbin::size::size(crate::inputs(&self.paths));
+        self.view.show(&SizeTables { sizes: &sizes, only: &self.by }, &sizes.inputs.errors)
     }
 }

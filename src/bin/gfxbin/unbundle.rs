@@ -46,11 +46,15 @@ impl Verification {
 impl Args {
     pub fn run(self) -> Result<Status> {
         crate::clean_up_on_interrupt();
-        let written =
-            gfxbin::extract::extract(&self.paths, &self.filter.selection(), self.verification.check(), &self.output)?;
-        let shown = self.view.show(&written, &written.leftovers.errors)?;
-        if written.leftovers.errors.is_empty() {
-            self.filter.check_matched(!written.files.is_empty(), &written.leftovers);
+        let written = gfxbin::extract::extract(
+            crate::inputs(&self.paths),
+            &self.filter.selection(),
+            self.verification.check(),
+            &self.output,
+        )?;
+        let shown = self.view.show(&written, &written.inputs.errors)?;
+        if written.inputs.errors.is_empty() {
+            self.filter.check_matched(!written.files.is_empty(), &written.inputs);
         }
         Ok(shown.max(Status::of(!written.files.is_empty())))
     }

@@ -2,11 +2,7 @@
 
 use std::path::PathBuf;
 
-use gfxbin::{
-    Result,
-    runtime::{self, Version},
-    target::TargetId,
-};
+use gfxbin::{Result, runtime::Version, target::TargetId};
 
 use crate::{
     policy::{FindingsView, PolicyArgs},
@@ -25,7 +21,7 @@ pub struct Args {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Fail unless every bundle covers these GPUs, such as "gfx90a;gfx942"
-    #[arg(long, value_name = "TARGETS", value_parser = runtime::parse_targets)]
+    #[arg(long, value_name = "TARGETS", value_parser = gfxbin::target::parse_targets)]
     require: Vec<Targets>,
     /// Fail unless this ROCm release can read everything, such as 6.4
     #[arg(long, value_name = "VERSION")]
@@ -43,8 +39,8 @@ impl Args {
         if !self.require.is_empty() {
             options.require = self.require.concat();
         }
-        let validation = gfxbin::validate::validate(&self.paths, &options);
-        let shown = self.view.show("validate", &validation, &validation.findings, &validation.leftovers.errors)?;
+        let validation = gfxbin::validate::validate(crate::inputs(&self.paths), &options);
+        let shown = self.view.show("validate", &validation, &validation.findings, &validation.inputs.errors)?;
         Ok(shown.max(Status::of(validation.passed())))
     }
 }

@@ -146,7 +146,7 @@ impl Judge {
             wanted.map(|entry| Ok((entry.id.clone(), contents.payload(entry)?.to_vec()))).collect::<Result<Vec<_>>>()
         };
         let calls = self.load(file, original.loading, |wrapper, seen| {
-            let seen = Artifact::parse(format!("wrapper {wrapper}"), None, seen)?;
+            let seen = Artifact::parse(format!("wrapper {wrapper}").into(), None, seen)?;
             let found = payloads(seen.bundles.first().context("a wrapper points at no bundle")?, &|_| true)?;
             let before = &original.artifact.bundles[*original.bundles.get(wrapper).context("a wrapper is new")?];
             let expected = payloads(before, &|name| name == processor)?;

@@ -1,0 +1,3 @@
+//! What code does.
+
+pub mod launch;

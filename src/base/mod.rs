@@ -1,0 +1,13 @@
+//! What every layer needs: errors, checked reading, shared bytes, limits, locations and words.
+
+pub mod blob;
+pub mod bytes;
+pub mod demangle;
+pub mod error;
+pub mod limits;
+pub mod location;
+pub mod msgpack;
+pub mod progress;
+pub mod spool;
+pub mod words;
+pub mod zstd_frame;

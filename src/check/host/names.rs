@@ -1,0 +1,96 @@
+//! Is everything that the host registers there on every target?
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::{
+    Target,
+    twin::{Difference, Twins},
+};
+use crate::{
+    analysis::launch::RegisteredVariable,
+    base::demangle,
+    check::{Fault, Rule},
+    model::artifact::{HostModule, MachineCode},
+};
+
+/// Reports the registered kernels that some target lacks.
+pub(super) fn check_absent_kernels(
+    absent: &[&str],
+    modules: &[&HostModule<'_>],
+    targets: &[Target<'_>],
+    faults: &mut Vec<Fault>,
+) {
+    if absent.is_empty() {
+        return;
+    }
+    let registered: HashSet<&str> =
+        modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.name).collect();
+    // A kernel that seems unregistered may only be one that was not seen.
+    let can_tell = modules.iter().all(|module| module.complete);
+    let spare =
+        targets.iter().flat_map(|target| target.kernels.keys()).filter(|name| can_tell && !registered.contains(*name));
+    let twins = Twins::among(spare.copied());
+
+    for &name in absent {
+        let template = demangle::template(name);
+        let (having, lacking): (Vec<_>, Vec<_>) = targets.iter().partition(|it| it.kernels.contains_key(name));
+        // One that sits beside the registered kernel on another target is a kernel in its own right.
+        let candidates = twins.nearest_first(name, &template);
+        let candidates: Vec<_> =
+            candidates.into_iter().filter(|twin| !having.iter().any(|it| it.kernels.contains_key(twin))).collect();
+        let mut differences = BTreeMap::new();
+        for target in lacking {
+            let fault = match candidates.iter().find(|twin| target.kernels.contains_key(*twin)) {
+                Some(twin) => mismatch(
+                    target.device,
+                    &template,
+                    differences.entry(twin).or_insert_with(|| Difference::between(name, twin)),
+                ),
+                None => target
+                    .device
+                    .fault(Rule::KernelMissing, format!("the host registers {template}, which some targets lack")),
+            };
+            faults.push(fault.for_kernel(name));
+        }
+    }
+}
+
+fn mismatch(device: &MachineCode<'_>, template: &str, difference: &Difference) -> Fault {
+    let (host, twin, target) = (&difference.host, &difference.device, device.entry.label());
+    device
+        .fault(Rule::KernelMismatch, format!("the host registers {}, but {target} has {}", host.plain(), twin.plain()))
+        .caused_by(format!("{template} {} {}", host.differing, twin.differing))
+        .with_detail(format!("{} on the host, {} on the device", host.marked(), twin.marked()))
+}
+
+pub(super) fn check_variables(modules: &[&HostModule<'_>], targets: &[Target<'_>], faults: &mut Vec<Fault>) {
+    for variable in modules.iter().flat_map(|module| &module.variables) {
+        faults.extend(targets.iter().filter_map(|target| check_variable(variable, target.device)));
+    }
+}
+
+pub(super) fn check_variable(variable: &RegisteredVariable<'_>, device: &MachineCode<'_>) -> Option<Fault> {
+    let name = || demangle::signature(variable.name);
+    let Some(symbol) = device.symbols.get(variable.name).filter(|symbol| symbol.global) else {
+        let fault = device.fault(
+            Rule::VariableMissing,
+            format!("the host registers the variable {}, which some targets lack", name()),
+        );
+        return Some(fault);
+    };
+    let symbol = if variable.managed { device.symbols.get(&format!("{}.managed", variable.name))? } else { symbol };
+    let (host, on_device) = (variable.size?, symbol.size);
+    // Assembly may leave a symbol without a size, and the address sanitizer pads variables.
+    let is_padded = || {
+        on_device > host
+            && device.symbols.iter().any(|it| it.name.starts_with(b"__asan_") || it.name.starts_with(b"asan."))
+    };
+    (host != on_device && on_device != 0 && !is_padded()).then(|| {
+        device.fault(
+            Rule::VariableSize,
+            format!("the variable {} is {host} bytes on the host and {on_device} on the device", name()),
+        )
+    })
+}

@@ -1,0 +1,22 @@
+//! What the rules about a code object share.
+
+use super::{Fault, Rule};
+use crate::{base::demangle, format::code_object::Kernel, model::artifact::MachineCode, target::OffloadKind};
+
+impl MachineCode<'_> {
+    /// Whether this is the image that clang links from no input, for an OpenMP target that no object has code for.
+    pub(crate) fn is_placeholder(&self) -> bool {
+        let is_empty = || self.object.header().flags == 0 && !self.symbols.iter().any(|symbol| symbol.global);
+        self.entry.id.offload_kind() == OffloadKind::OpenMp && is_empty()
+    }
+
+    pub(crate) fn fault(&self, rule: Rule, message: impl Into<String>) -> Fault {
+        Fault::new(rule, message).in_entry(self.bundle, self.entry)
+    }
+
+    /// A fault of one kernel. `detail` holds the figures, which differ from kernel to kernel.
+    pub(crate) fn kernel_fault(&self, kernel: &Kernel<'_>, rule: Rule, message: &str, detail: &str) -> Fault {
+        let detail = format!("{} on {}: {detail}", demangle::name(kernel.name), self.entry.label());
+        self.fault(rule, message).for_kernel(kernel.name).with_detail(detail)
+    }
+}

@@ -1,0 +1,136 @@
+//! One build, reduced to the facts that are compared.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+use super::targets::{self, Coverage};
+use crate::{
+    Artifact, Error, Inputs, Location, Result,
+    format::code_object::Header,
+    io::input::{self, Input},
+    model::artifact::{Bundle, Content, Entry, EntryCode, EntryKernel, Selection, Usage},
+    target::TargetId,
+};
+
+pub(super) struct Build {
+    pub path: Location,
+    /// Every binary, also those without device code: one of them may have had some.
+    pub files: Vec<File>,
+    pub errors: Vec<Error>,
+    targets: BTreeSet<TargetId>,
+}
+
+#[derive(Default)]
+pub(super) struct File {
+    pub path: Location,
+    /// Its path within the directory or package; its name, if it is the whole build.
+    pub relative_path: String,
+    pub size: Option<u64>,
+    pub coverage: Coverage,
+    /// The header versions of its compressed bundles.
+    pub compression: BTreeSet<u16>,
+    pub code: BTreeMap<TargetId, Code>,
+}
+
+/// All that one file holds for one target.
+#[derive(Default)]
+pub(super) struct Code {
+    /// Uncompressed.
+    pub size: u64,
+    pub versions: BTreeSet<u32>,
+    pub kernels: Vec<Kernel>,
+    /// Whether some entry does not say which kernels it has.
+    pub is_opaque: bool,
+}
+
+pub(super) struct Kernel {
+    pub name: String,
+    pub usage: Usage,
+    /// The offset and size of each explicit argument; `None` in bitcode.
+    pub arguments: Option<Vec<(u64, u64)>>,
+}
+
+impl Build {
+    /// Kernels are compared only for targets that both builds have, so the smaller says what to read of the larger.
+    pub fn read_both(old: &Inputs, new: &Inputs) -> (Self, Self) {
+        let size =
+            |inputs: &Inputs| inputs.paths().flat_map(Path::metadata).map(|metadata| metadata.len()).sum::<u64>();
+        let swapped = size(new) < size(old);
+        let first = Self::read(if swapped { new } else { old }, None);
+        let second = Self::read(if swapped { old } else { new }, Some(&first.targets));
+        if swapped { (second, first) } else { (first, second) }
+    }
+
+    fn read(inputs: &Inputs, other_targets: Option<&BTreeSet<TargetId>>) -> Self {
+        let scan = input::scan(inputs, |artifact| File::read(artifact, other_targets));
+        let path = inputs.items.first().map(Input::name).unwrap_or_default();
+        let mut files: Vec<File> = scan.results.into_iter().filter(File::has_code).collect();
+        files.extend(scan.inputs.other_files.into_iter().map(|other| File { path: other.path, ..File::default() }));
+        for file in &mut files {
+            let mut parts = file.path.parts_below_input();
+            // A package that is the whole build changes its name with every version.
+            if parts.len() > 1 && file.path.parts().first() == Some(&path.as_str()) {
+                parts.remove(0);
+            }
+            file.relative_path = parts.join("/");
+        }
+        Self { path: path.into(), files, errors: scan.inputs.errors, targets: scan.inputs.targets }
+    }
+}
+
+impl File {
+    pub fn has_code(&self) -> bool {
+        self.size.is_some()
+    }
+
+    fn read(artifact: &Artifact, other_targets: Option<&BTreeSet<TargetId>>) -> Result<Self> {
+        let mut code: BTreeMap<TargetId, Code> = BTreeMap::new();
+        for entry in artifact.bundles.iter().flat_map(Bundle::device_entries) {
+            entry.target.iter().for_each(|target| code.entry(target.clone()).or_default().size += entry.size);
+        }
+        let is_shared = |target: &&TargetId| {
+            other_targets.is_none_or(|others| others.iter().any(|other| targets::kinship(target, other).is_some()))
+        };
+        let selection = Selection { targets: code.keys().filter(is_shared).cloned().collect(), kernel: None };
+        if !selection.targets.is_empty() {
+            let read = |bundle: &Bundle, entry: &Entry, payload: &_| {
+                Ok((entry.target.clone(), Code::read(bundle, entry, payload)?))
+            };
+            for (target, part) in
+                artifact.map_entries(&selection, |bundle, entry, payload| read(bundle, entry, &**payload))?
+            {
+                let Some(whole) = target.and_then(|target| code.get_mut(&target)) else { continue };
+                whole.versions.extend(part.versions);
+                whole.kernels.extend(part.kernels);
+                whole.is_opaque |= part.is_opaque;
+            }
+        }
+        Ok(Self {
+            path: artifact.path.clone(),
+            relative_path: String::new(),
+            size: artifact.has_amd_code().then_some(artifact.data.len() as u64),
+            coverage: Coverage::of(&artifact.bundles),
+            compression: artifact.bundles.iter().filter_map(Bundle::compression).map(|header| header.version).collect(),
+            code,
+        })
+    }
+}
+
+impl Code {
+    fn read(bundle: &Bundle, entry: &Entry, payload: &[u8]) -> Result<Self> {
+        let code = EntryCode::parse(bundle, entry, payload)?;
+        let kernel = |kernel: EntryKernel<'_>| Kernel {
+            name: kernel.name.into_owned(),
+            usage: kernel.usage,
+            arguments: kernel.metadata.and_then(|it| it.explicit_args().map(|arg| arg.offset.zip(arg.size)).collect()),
+        };
+        Ok(Self {
+            size: 0,
+            versions: Content::of(payload).header().and_then(Header::version).into_iter().collect(),
+            kernels: code.kernels(|_| true).into_iter().map(kernel).collect(),
+            is_opaque: code.why_no_kernels().is_some(),
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! What changed between two builds: what `gfxbin diff` does.
+//!
+//! Each build is reduced to facts, files and kernels are paired, and the differences become findings under the same
+//! [`Policy`] as those of `validate`.
+
+mod build;
+mod file;
+mod findings;
+mod kernels;
+mod pairing;
+mod targets;
+
+use std::{collections::BTreeSet, path::Path};
+
+use build::{Build, File};
+use findings::Change;
+pub use kernels::KernelChange;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    Error, Inputs, Location,
+    check::{Fault, Finding, Policy, Rule, Severity},
+    target::TargetId,
+};
+
+/// The answer of [`diff`].
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Diff {
+    /// The differences, worst first.
+    pub findings: Vec<Finding>,
+    /// The files that are in both builds.
+    pub files: Vec<FileDiff>,
+    /// The inputs that could not be read.
+    pub errors: Vec<Error>,
+}
+
+/// One file that is in both builds.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub struct FileDiff {
+    /// Its path in the new build.
+    pub path: String,
+    /// Its path in the old build.
+    pub old_path: String,
+    /// Its size in bytes; null if it no longer holds device code.
+    pub size: Option<u64>,
+    /// Its old size; null if it held no device code.
+    pub old_size: Option<u64>,
+    /// The old targets for which some GPU has lost its code.
+    pub targets_lost: BTreeSet<TargetId>,
+    /// The new targets for which some GPU had no code.
+    pub targets_gained: BTreeSet<TargetId>,
+    /// The kernels that are in both, counted once for each target that is in both.
+    pub kernels_compared: usize,
+    /// Those that are only in the new file, counted likewise.
+    pub kernels_added: usize,
+    /// Those that are only in the old file, counted likewise.
+    pub kernels_removed: usize,
+    /// Those whose name, arguments or resources differ.
+    pub kernels_changed: Vec<KernelChange>,
+    /// The targets whose kernels could not be read on one side, such as SPIR-V.
+    pub not_compared: BTreeSet<TargetId>,
+}
+
+impl Diff {
+    /// Whether both builds were read, and no finding is an error.
+    pub fn passed(&self) -> bool {
+        self.errors.is_empty() && self.findings.iter().all(|finding| finding.severity != Severity::Error)
+    }
+}
+
+/// Compares two files, directories or packages. Notes are reported whatever [`Policy::show_notes`] says.
+///
+/// ```
+/// use gfxbin::validate::{Policy, Rule};
+///
+/// let diff = gfxbin::diff::diff("testdata/sample/libsample.so".as_ref(), "testdata/hosts/libmixed.so".as_ref(), &Policy::default());
+/// assert_eq!(diff.findings[0].rule, Rule::TargetLost);
+/// ```
+pub fn diff(old: &Path, new: &Path, policy: &Policy) -> Diff {
+    compare(&[old.to_owned()], &[new.to_owned()], policy)
+}
+
+/// As [`diff`], for builds that are any [`Inputs`].
+pub fn compare(old: impl Into<Inputs>, new: impl Into<Inputs>, policy: &Policy) -> Diff {
+    let policy = &Policy { show_notes: true, ..policy.clone() };
+    let (old, new) = Build::read_both(&old.into(), &new.into());
+    let paired = pairing::files(&old.files, &new.files);
+    let compare = |(old, new): &(&File, &File)| {
+        let (summary, changes) = file::compare(old, new);
+        (summary, findings::group(&new.path, changes, policy))
+    };
+    let (files, mut weighed): (Vec<_>, Vec<_>) = paired.pairs.par_iter().map(compare).unzip();
+    // A file that could not be read would look like one that is not there.
+    if old.errors.is_empty() && new.errors.is_empty() {
+        let changes = unpaired(&new, &old, &paired.removed, &paired.added);
+        weighed.extend(changes.into_iter().map(|(path, changes)| findings::group(path, changes, policy)));
+    }
+    let findings = findings::worst_first(weighed.into_iter().flatten().collect());
+    Diff { findings, files, errors: old.errors.into_iter().chain(new.errors).collect() }
+}
+
+/// The changes, by path, that come of files being in only one build.
+fn unpaired<'a>(
+    new: &'a Build,
+    old: &Build,
+    removed: &[&'a File],
+    added: &[&'a File],
+) -> Vec<(&'a Location, Vec<Change>)> {
+    let note = |rule, verb: &str, file: &'a File| {
+        let fault = Fault::new(rule, format!("{} {verb}", file.relative_path));
+        (&file.path, vec![Change::new(fault, file.size.unwrap_or_default())])
+    };
+    let mut changes: Vec<_> = removed.iter().map(|file| note(Rule::FileRemoved, "is gone", file)).collect();
+    changes.extend(added.iter().map(|file| note(Rule::FileAdded, "is new", file)));
+
+    // Where each target has files of its own, it is lost with the last of them.
+    let whole =
+        |files: &mut dyn Iterator<Item = &File>| targets::Coverage::of_one(files.flat_map(|file| file.code.keys()));
+    let lost = whole(&mut removed.iter().copied()).missing_from(&whole(&mut new.files.iter()));
+    let gained = whole(&mut added.iter().copied()).missing_from(&whole(&mut old.files.iter()));
+    let mut overall = targets::changes(&lost, &gained);
+    if !old.files.iter().chain(&new.files).any(File::has_code) {
+        overall.push(Change::new(Fault::new(Rule::NoDeviceCode, "neither build holds any AMD device code"), 0));
+    }
+    changes.push((&new.path, overall));
+    changes
+}

@@ -1,0 +1,281 @@
+//! The whole story of a code object and its kernels.
+
+mod host;
+mod module;
+
+pub use host::{HostArgument, InspectedHost};
+pub use module::InspectedModule;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    Artifact, Inputs, Result,
+    base::demangle,
+    format::code_object::{CodeObject, Descriptor, Kernel, SymbolKind, Symbols},
+    io::input::{self, InputSummary},
+    model::artifact::{Bundle, Content, Entry, Selection, Usage},
+    target::TargetId,
+};
+
+/// The answer of [`inspect`].
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Inspection {
+    /// The chosen entries, in file order.
+    pub entries: Vec<InspectedEntry>,
+    /// The other inputs.
+    #[serde(flatten)]
+    pub inputs: InputSummary,
+}
+
+/// One entry of a bundle, or one bare file.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct InspectedEntry {
+    /// The file.
+    pub path: String,
+    /// The member of the static archive.
+    pub member: Option<String>,
+    /// The bundle's position in the file; null for bare code.
+    pub bundle: Option<usize>,
+    /// The entry's ID.
+    pub id: String,
+    /// The entry's target.
+    pub target: Option<TargetId>,
+    /// Where the payload starts in the file; null if it is compressed.
+    pub offset: Option<u64>,
+    /// The payload's size.
+    pub size: u64,
+    /// What the payload is.
+    pub content: Option<&'static str>,
+    /// Null unless the payload is a code object.
+    pub code_object: Option<InspectedObject>,
+    /// Null unless the payload is LLVM bitcode.
+    pub bitcode: Option<InspectedModule>,
+}
+
+/// One code object.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct InspectedObject {
+    /// The code object version; null for code that is not for the HSA runtime.
+    pub version: Option<u32>,
+    /// The runtime that it is for.
+    pub os: &'static str,
+    /// Whether it is an unlinked object.
+    pub relocatable: bool,
+    /// The ELF flags.
+    pub flags: u32,
+    /// The target that the flags name.
+    pub target: TargetId,
+    /// The version of the generic target; 0 for a specific processor.
+    pub generic_version: u8,
+    /// Why there are no kernels below, if the metadata is not decoded.
+    pub not_decoded: Option<&'static str>,
+    /// The sections that have bytes.
+    pub sections: Vec<NamedSize>,
+    /// The ELF notes.
+    pub notes: Vec<InspectedNote>,
+    /// The device variables, by mangled name.
+    pub variables: Vec<NamedSize>,
+    /// The names that it needs and does not define.
+    pub undefined_symbols: Vec<String>,
+    /// The chosen kernels.
+    pub kernels: Vec<InspectedKernel>,
+}
+
+/// A section or a variable.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct NamedSize {
+    /// Its name.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+/// One ELF note.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct InspectedNote {
+    /// Its owner.
+    pub owner: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: u32,
+    /// Its size in bytes.
+    pub size: u64,
+    /// What it holds, if it is a known one.
+    pub description: Option<&'static str>,
+    /// For a metadata note, every key but `amdhsa.kernels`.
+    pub metadata: Option<Map<String, Value>>,
+}
+
+/// One kernel.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct InspectedKernel {
+    /// The mangled name.
+    pub name: String,
+    /// The demangled signature.
+    pub demangled: String,
+    /// What it uses.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// The size of its own instructions, without the functions that it calls.
+    pub code_size: Option<u64>,
+    /// Every metadata key but `.args`, as it is stored.
+    pub metadata: Map<String, Value>,
+    /// Every key of every argument, as it is stored.
+    pub args: Vec<Map<String, Value>>,
+    /// What the host passes; null if no host code in the file was seen to register the kernel.
+    pub host: Option<InspectedHost>,
+    /// Null if `.symbol` names none.
+    pub descriptor: Option<InspectedDescriptor>,
+}
+
+/// One kernel descriptor.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct InspectedDescriptor {
+    /// Its address.
+    pub address: u64,
+    /// The address of the first instruction; null in an unlinked object.
+    pub entry_address: Option<u64>,
+    /// The vector registers that it grants.
+    pub vgprs: Option<u64>,
+    /// The scalar registers that it grants; null from gfx10 on.
+    pub sgprs: Option<u64>,
+    /// The register at which AGPRs start.
+    pub accum_offset: Option<u64>,
+    /// Every field that exists on this GPU generation.
+    pub fields: Vec<InspectedField>,
+    /// The set bits that belong to no such field, as (byte offset, mask).
+    pub reserved_bits: Vec<(usize, u8)>,
+}
+
+/// One descriptor field.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct InspectedField {
+    /// The register or word that holds it; empty for those that stand alone.
+    pub word: &'static str,
+    /// Its name.
+    pub name: &'static str,
+    /// Its value.
+    pub value: i64,
+    /// What the value stands for, if it is an enumeration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<&'static str>,
+}
+
+/// Decodes everything about the chosen entries. With a kernel pattern, entries that have no such kernel are left out.
+pub fn inspect(inputs: impl Into<Inputs>, selection: &Selection) -> Inspection {
+    let scan = input::scan(inputs, |artifact| inspect_artifact(artifact, selection));
+    Inspection { entries: scan.results.into_iter().flatten().collect(), inputs: scan.inputs }
+}
+
+fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<InspectedEntry>> {
+    let sides: Vec<_> = artifact.host_sides().into_iter().flatten().collect();
+    let signatures = host::signatures(&sides);
+    let inspect_entry = |bundle: &Bundle, entry: &Entry, payload: &[u8]| {
+        let mut code_object =
+            entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, selection))?;
+        for kernel in code_object.iter_mut().flat_map(|object| &mut object.kernels) {
+            kernel.host = signatures.get(&(bundle.index, &*kernel.name)).copied().map(InspectedHost::of);
+        }
+        let bitcode = entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, selection))?;
+        let is_chosen = selection.kernel.is_none()
+            || bitcode.as_ref().is_some_and(|module| !module.kernels.is_empty())
+            || code_object.as_ref().is_some_and(|object| !object.kernels.is_empty());
+        Ok(is_chosen.then(|| InspectedEntry {
+            path: artifact.path.to_string(),
+            member: bundle.member.clone(),
+            bundle: bundle.number(),
+            id: entry.id.to_string(),
+            target: entry.target.clone(),
+            offset: bundle.offset_of(entry),
+            size: entry.size,
+            content: Content::of(payload).name(),
+            code_object,
+            bitcode,
+        }))
+    };
+    let entries = artifact.map_entries(selection, |bundle, entry, payload| inspect_entry(bundle, entry, payload))?;
+    Ok(entries.into_iter().flatten().collect())
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl InspectedObject {
+    fn of(object: &CodeObject<'_>, selection: &Selection) -> Result<Self> {
+        let (header, metadata, symbols) = (object.header(), object.metadata()?, object.symbols()?);
+        let mut metadata_notes = metadata.notes.iter();
+        let notes = object.notes()?.into_iter().map(|note| {
+            let keys = if note.is_metadata() { metadata_notes.next() } else { None };
+            Ok(InspectedNote {
+                owner: text(note.owner),
+                kind: note.kind,
+                size: note.data.len() as u64,
+                description: note.description(),
+                metadata: keys.map(|keys| keys.decode(&["amdhsa.kernels"])).transpose()?,
+            })
+        });
+        let variables = symbols
+            .iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Object && symbol.global && !symbol.name.ends_with(b".kd"));
+        let mut variables: Vec<_> =
+            variables.map(|symbol| NamedSize { name: text(symbol.name), size: symbol.size }).collect();
+        variables.sort();
+        let sections = object.sections()?.into_iter().filter(|section| !section.data.is_empty());
+        let kernels = metadata.kernels.iter().filter(|kernel| selection.keeps_kernel(kernel.name));
+        Ok(Self {
+            version: header.version(),
+            os: header.os_name(),
+            relocatable: header.relocatable,
+            flags: header.flags,
+            target: object.target(),
+            generic_version: header.generic_version(),
+            not_decoded: header.why_not_decoded(),
+            sections: sections
+                .map(|section| NamedSize { name: section.name.into(), size: section.data.len() as u64 })
+                .collect(),
+            notes: notes.collect::<Result<_>>()?,
+            variables,
+            undefined_symbols: object.undefined_symbols()?.into_iter().map(text).collect(),
+            kernels: kernels.map(|kernel| InspectedKernel::of(object, &symbols, kernel)).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl InspectedKernel {
+    fn of(object: &CodeObject<'_>, symbols: &Symbols<'_>, kernel: &Kernel<'_>) -> Result<Self> {
+        let descriptor = object.descriptor(symbols, kernel);
+        Ok(Self {
+            name: kernel.name.to_owned(),
+            demangled: demangle::signature(kernel.name).into_owned(),
+            usage: Usage::of(object.header().processor(), kernel, descriptor.as_ref()),
+            code_size: symbols.entry_point(kernel).map(|function| function.size),
+            metadata: kernel.keys.decode(&[".args"])?,
+            args: kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<_>>()?,
+            host: None,
+            descriptor: descriptor.map(|descriptor| InspectedDescriptor::of(&descriptor, object.header().relocatable)),
+        })
+    }
+}
+
+impl InspectedDescriptor {
+    fn of(descriptor: &Descriptor, relocatable: bool) -> Self {
+        let fields = descriptor.fields().map(|(field, value)| InspectedField {
+            word: field.word(),
+            name: field.name,
+            // Only the entry offset has 64 bits, and it is signed.
+            value: value.cast_signed(),
+            meaning: field.describe(value),
+        });
+        Self {
+            address: descriptor.address(),
+            entry_address: (!relocatable).then(|| descriptor.entry_address()),
+            vgprs: descriptor.vgprs(),
+            sgprs: descriptor.sgprs(),
+            accum_offset: descriptor.accum_offset(),
+            fields: fields.collect(),
+            reserved_bits: descriptor.reserved_bits().collect(),
+        }
+    }
+}

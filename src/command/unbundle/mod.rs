@@ -1,0 +1,173 @@
+//! Taking code objects out, one file each: what `gfxbin unbundle` does.
+
+mod names;
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    Artifact, Error, Inputs, Result,
+    format::bundle::compressed::HashCheck,
+    io::{
+        input::{self, InputSummary},
+        output::{self, Staged},
+    },
+    model::artifact::{Bundle, Content, Entry, EntryCode, Selection, copy_entries, in_order},
+    target::TargetId,
+};
+
+/// What [`extract`] wrote.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Extraction {
+    /// The files written, in the order of their entries.
+    pub files: Vec<ExtractedFile>,
+    /// The other inputs.
+    #[serde(flatten)]
+    pub inputs: InputSummary,
+}
+
+/// One payload, now a file.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct ExtractedFile {
+    /// The file written.
+    pub path: String,
+    /// The file that it came from.
+    pub source: String,
+    /// The bundle's position in that file.
+    pub bundle: usize,
+    /// The entry's ID.
+    pub id: String,
+    /// Null for a host entry.
+    pub target: Option<TargetId>,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+/// A payload that is written and waits for its name.
+struct Pending {
+    staged: Staged,
+    name: names::Name,
+    source_file: Option<PathBuf>,
+    file: ExtractedFile,
+}
+
+/// Writes each chosen, non-empty payload into `directory`. An input with an error yields no files at all.
+///
+/// ```
+/// use gfxbin::{artifact::Selection, bundle::compressed::HashCheck, extract::extract};
+///
+/// let directory = tempfile::tempdir()?;
+/// let selection = Selection { targets: vec!["gfx1100".parse()?], kernel: None };
+/// let written = extract(&["testdata/sample/libsample.so".into()], &selection, HashCheck::Verify, directory.path())?;
+/// assert!(written.files[1].path.ends_with("libsample.1.gfx1100.hsaco"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn extract(
+    inputs: impl Into<Inputs>,
+    selection: &Selection,
+    check: HashCheck,
+    directory: &Path,
+) -> Result<Extraction> {
+    let created: Vec<&Path> = directory.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
+    fs::create_dir_all(directory).map_err(|error| Error::from(error).in_file(directory.display()))?;
+    let scan = input::scan(inputs, |artifact| {
+        in_order(artifact.bundles.par_iter().map(|bundle| stage_bundle(artifact, bundle, selection, check, directory)))
+    });
+    let files = publish(scan.results.into_iter().flatten().flatten().collect(), directory);
+    // Removing a directory fails unless it is empty, which is when it should go.
+    created.iter().for_each(|directory| drop(fs::remove_dir(directory)));
+    Ok(Extraction { files: files?, inputs: scan.inputs })
+}
+
+fn publish(mut pending: Vec<Pending>, directory: &Path) -> Result<Vec<ExtractedFile>> {
+    let mut taken = names::Taken::default();
+    let mut sources: Vec<PathBuf> = pending.iter_mut().filter_map(|payload| payload.source_file.take()).collect();
+    sources.dedup();
+    let sources = output::ProtectedFiles::new(sources.iter().map(PathBuf::as_path));
+    let paths: Vec<PathBuf> = pending.iter().map(|payload| directory.join(taken.unique(&payload.name))).collect();
+    paths.iter().try_for_each(|path| sources.refuse_to_replace(path))?;
+    let publish = |(payload, path): (Pending, PathBuf)| {
+        payload.staged.publish(&path).map_err(|error| Error::from(error).in_file(path.display()))?;
+        Ok(ExtractedFile { path: path.display().to_string(), ..payload.file })
+    };
+    in_order(pending.into_par_iter().zip(paths).map(publish))
+}
+
+fn stage_bundle(
+    artifact: &Artifact,
+    bundle: &Bundle,
+    selection: &Selection,
+    check: HashCheck,
+    directory: &Path,
+) -> Result<Vec<Pending>> {
+    let entries = choose(bundle, selection)?;
+    let mut pending = Vec::new();
+    // A batch at a time, to stay under the limit on open files.
+    for batch in entries.chunks(128) {
+        let stage = |entry: &&Entry| {
+            Staged::create(directory, entry.size).map_err(|error| Error::from(error).in_file(directory.display()))
+        };
+        let (staged, files): (Vec<_>, Vec<_>) =
+            batch.iter().map(stage).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let mut writers: Vec<_> =
+            files.into_iter().map(|file| Sniffed { file, start: Vec::new(), directory }).collect();
+        copy_entries(bundle, batch.iter().copied().zip(&mut writers).collect(), check)?;
+        pending.extend(batch.iter().zip(staged).zip(writers).map(|((entry, staged), writer)| Pending {
+            staged,
+            name: names::Name::of(artifact, bundle, entry, Content::of(&writer.start)),
+            source_file: artifact.file.clone(),
+            file: ExtractedFile {
+                path: String::new(),
+                source: artifact.path.to_string(),
+                bundle: bundle.index,
+                id: entry.id.to_string(),
+                target: entry.target.clone(),
+                size: entry.size,
+            },
+        }));
+    }
+    Ok(pending)
+}
+
+fn choose<'a>(bundle: &'a Bundle, selection: &Selection) -> Result<Vec<&'a Entry>> {
+    let mut entries =
+        if selection.is_filtering() { selection.entries(bundle) } else { bundle.entries.iter().collect() };
+    entries.retain(|entry| entry.size > 0);
+    if selection.kernel.is_none() || entries.is_empty() {
+        return Ok(entries);
+    }
+    let contents = bundle.open(HashCheck::Skip)?;
+    let with_kernel = in_order(entries.into_par_iter().map(|entry| {
+        let payload = contents.payload(entry)?;
+        let names = EntryCode::parse(bundle, entry, &payload)?.kernel_names();
+        Ok(names.iter().any(|name| selection.keeps_kernel(name)).then_some(entry))
+    }))?;
+    Ok(with_kernel.into_iter().flatten().collect())
+}
+
+/// Keeps the first bytes written, which decide the file's suffix, and blames the output directory for a failed write.
+struct Sniffed<'a> {
+    file: fs::File,
+    start: Vec<u8>,
+    directory: &'a Path,
+}
+
+impl Write for Sniffed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.start.extend(bytes.iter().take(64 - self.start.len()));
+        output::write_in_steps(&mut self.file, bytes)
+            .map_err(|error| Error::from(error).in_file(self.directory.display()))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

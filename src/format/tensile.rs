@@ -1,0 +1,98 @@
+//! Tensile's library directory, where rocBLAS and hipBLASLt keep their kernels: what its files' names mean, and which files
+//! an index names.
+
+use std::{collections::BTreeSet, io::Read};
+
+use crate::{
+    Blob, Error, Result,
+    base::{limits, msgpack::Cursor},
+    target::TargetId,
+};
+
+const PREFIX: &str = "TensileLibrary";
+
+/// What a file of the directory is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The file that the library opens first. Its presence decides whether a GPU is supported.
+    Index,
+    /// A part of an index, opened on demand.
+    Shard,
+    /// Kernels.
+    Code,
+}
+
+/// What a file's name says of it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Name<'a> {
+    /// What the file is for.
+    pub role: Role,
+    /// The name without its suffix and its XNACK setting. Files with the same stem are alternatives.
+    pub stem: &'a str,
+    /// `None` for a file that serves every GPU.
+    pub target: Option<TargetId>,
+}
+
+impl<'a> Name<'a> {
+    /// `None` if Tensile does not name a file so.
+    ///
+    /// ```
+    /// let name = gfxbin::tensile::Name::parse("Kernels.so-000-gfx90a-xnack-.hsaco").unwrap();
+    /// assert_eq!(name.target.unwrap().to_string(), "gfx90a:xnack-");
+    /// ```
+    pub fn parse(name: &'a str) -> Option<Self> {
+        if !name.starts_with(PREFIX) && !name.starts_with("Kernels.so-") {
+            return None;
+        }
+        let (stem, suffix) = name.strip_suffix(".zlib").unwrap_or(name).rsplit_once('.')?;
+        let setting = |(text, on)| Some((stem.strip_suffix(text)?, Some(on)));
+        let (stem, xnack) =
+            [("-xnack+", true), ("-xnack-", false)].into_iter().find_map(setting).unwrap_or((stem, None));
+        let (start, processor) = stem.split_at(stem.rfind("gfx").unwrap_or(stem.len()));
+        let role = match (suffix, start.strip_prefix(PREFIX)) {
+            ("co" | "hsaco", _) => Role::Code,
+            ("dat" | "yaml", Some("" | "_" | "_lazy_")) => Role::Index,
+            ("dat" | "yaml", Some(_)) => Role::Shard,
+            _ => return None,
+        };
+        // `gfx1250v0` and `gfx1250-strict` are builds for gfx1250.
+        let digits = processor.get(3..).unwrap_or_default().chars().take_while(char::is_ascii_hexdigit).count();
+        let processor = if processor.ends_with("-generic") { Some(processor) } else { processor.get(..3 + digits) };
+        Some(Self { role, stem, target: processor.map(|name| TargetId::new(name).with_feature("xnack", xnack)) })
+    }
+}
+
+/// The stems of the shards that an index names. Its `name` tells the format, as it does to Tensile.
+pub fn shards(name: &str, index: &[u8]) -> Result<BTreeSet<String>> {
+    if let Some(name) = name.strip_suffix(".zlib").filter(|name| !name.ends_with(".zlib")) {
+        let limit = limits::unpacked_size(index.len() as u64);
+        let inflated = Blob::read(&mut flate2::bufread::ZlibDecoder::new(index).take(limit.most + 1));
+        let inflated = inflated.map_err(|error| Error::damaged("the compressed Tensile index", error.cause()))?;
+        limit.check(inflated.len() as u64)?;
+        return shards(name, &inflated).map_err(Error::in_inflated_data);
+    }
+    let stems = if name.ends_with(".yaml") { shards_in_yaml(index) } else { shards_in_messagepack(index)? };
+    Ok(stems.into_iter().map(str::to_owned).collect())
+}
+
+fn shards_in_messagepack(index: &[u8]) -> Result<BTreeSet<&str>> {
+    // A damaged index must not pass for one that names nothing.
+    Cursor::new(index).map("the Tensile index", |_, value| value.skip().map(drop))?;
+    let mut shards = BTreeSet::new();
+    if memchr::memmem::find(index, PREFIX.as_bytes()).is_some() {
+        let mut cursor = Cursor::new(index);
+        while !cursor.rest().is_empty() {
+            shards.extend(cursor.token()?.text().filter(|text| is_shard(text)));
+        }
+    }
+    Ok(shards)
+}
+
+fn shards_in_yaml(index: &[u8]) -> BTreeSet<&str> {
+    let words = index.split(|byte| byte.is_ascii_whitespace() || b"{}[],'\"".contains(byte));
+    words.filter_map(|word| str::from_utf8(word).ok()).filter(|word| is_shard(word)).collect()
+}
+
+fn is_shard(text: &str) -> bool {
+    text.strip_prefix(PREFIX).is_some_and(|rest| rest.starts_with('_') && !rest.contains('.'))
+}

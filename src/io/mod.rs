@@ -1,0 +1,4 @@
+//! Paths, bytes and packages to artifacts, and files that are written whole or not at all.
+
+pub mod input;
+pub mod output;
