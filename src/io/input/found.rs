@@ -25,6 +25,7 @@ impl Found {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.answers.extend(other.answers);
         self.inputs.other_files.extend(other.inputs.other_files);
+        self.inputs.not_read.extend(other.inputs.not_read);
         self.inputs.errors.extend(other.inputs.errors);
         self.inputs.targets.extend(other.inputs.targets);
         self.inputs.saw_amd_code |= other.inputs.saw_amd_code;

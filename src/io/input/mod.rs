@@ -39,11 +39,34 @@ pub struct OtherFile {
     pub description: String,
 }
 
+/// A file that might hold device code, and was not read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct NotRead {
+    /// The file.
+    pub path: Location,
+    /// Which of the two cases this is.
+    pub kind: NotReadKind,
+    /// What it is, as a clause: "it is named as a library, but is a git-LFS pointer".
+    pub reason: String,
+}
+
+/// Why a file that is not damaged was not read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum NotReadKind {
+    /// It is named as a library, a code object or a package, and is something else.
+    Misnamed,
+    /// It is a container that gfxbin recognises and does not read.
+    Unsupported,
+}
+
 /// What a scan met besides its results. Every result type carries one.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct InputSummary {
     /// The binaries that hold no AMD device code.
     pub other_files: Vec<OtherFile>,
+    /// The files that might hold device code, and were not read.
+    pub not_read: Vec<NotRead>,
     /// The inputs that could not be read.
     pub errors: Vec<Error>,
     /// The targets of all inputs, chosen or not, to show when a filter matches nothing.

@@ -71,6 +71,13 @@ pub enum Storage {
     Kpack(super::KpackStorage),
 }
 
+/// Marks device code that lies among a host file's ordinary data, where no runtime looks: the program hands it over itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Embedded {
+    /// The symbol whose bytes hold it, if the file has one.
+    pub symbol: Option<String>,
+}
+
 /// The entries among which a runtime chooses one.
 #[derive(Debug, Clone)]
 pub struct Bundle {
@@ -84,6 +91,8 @@ pub struct Bundle {
     pub host: Option<usize>,
     /// The section that holds it.
     pub section: Option<String>,
+    /// `Some` if it was found by searching data.
+    pub embedded: Option<Embedded>,
     /// Where its storage starts in the artifact.
     pub offset: u64,
     /// The bytes that it takes in the artifact.
@@ -101,7 +110,18 @@ impl Bundle {
             Storage::Plain(bytes) | Storage::Compressed(bytes, _) => bytes.len() as u64,
             Storage::Kpack(_) => 0,
         };
-        Self { index: 0, container, member: None, host: None, section: None, offset: 0, size, storage, entries }
+        Self {
+            index: 0,
+            container,
+            member: None,
+            host: None,
+            section: None,
+            embedded: None,
+            offset: 0,
+            size,
+            storage,
+            entries,
+        }
     }
 
     /// The index to show to a person; `None` for bare code, which is a bundle only in this model.

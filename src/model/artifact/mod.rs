@@ -21,7 +21,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use bundle::{Bundle, Container, Contents, Storage};
+pub use bundle::{Bundle, Container, Contents, Embedded, Storage};
 pub use code::{EntryCode, EntryKernel, MachineCode};
 pub(crate) use declarations::kernel_declarations;
 pub use entry::{Content, Entry};
