@@ -9,5 +9,6 @@ pub mod location;
 pub mod msgpack;
 pub mod progress;
 pub mod spool;
+pub mod stable;
 pub mod words;
 pub mod zstd_frame;

@@ -9,7 +9,7 @@ use crate::{
     Result,
     format::code_object::{Descriptor, Kernel},
     model::artifact::MachineCode,
-    target::{Generation, Processor},
+    target::Processor,
 };
 
 const ENTRY_ALIGNMENT: u64 = 256;
@@ -149,8 +149,8 @@ impl KernelCheck<'_> {
             ("bytes of LDS", lds, resources.lds_per_group),
             ("VGPRs", kernel.vgpr_count.max(descriptor.vgprs()), resources.vgprs_per_wave),
             // The whole allocation, special registers included: assembly often states that.
-            ("SGPRs", kernel.sgpr_count, if generation < Generation::Gfx10 { 112 } else { 128 }),
-            ("user SGPRs", Some(descriptor.user_sgprs()), if generation == Generation::Gfx125x { 32 } else { 16 }),
+            ("SGPRs", kernel.sgpr_count, generation.sgprs_per_wave()),
+            ("user SGPRs", Some(descriptor.user_sgprs()), generation.user_sgprs()),
             (
                 "work-items in a group",
                 kernel.reqd_workgroup_size.map(|size| size.into_iter().fold(1, u64::saturating_mul)),
@@ -169,11 +169,10 @@ impl KernelCheck<'_> {
         let Some(generation) = processor.generation else { return };
         let (kernel, descriptor) = (self.kernel, self.descriptor);
         let lacks_wave = |size| descriptor.wavefront_size() == size && !generation.has_wave_size(size);
-        let has_agprs = generation.has_unified_registers() || processor.name == "gfx908";
         let lacking = [
             ("waves of 32", lacks_wave(32)),
             ("waves of 64", lacks_wave(64)),
-            ("AGPRs", kernel.agpr_count.is_some_and(|count| count > 0) && !has_agprs),
+            ("AGPRs", kernel.agpr_count.is_some_and(|count| count > 0) && !processor.has_agprs),
             ("kernarg preload", descriptor.preloaded_dwords() > 0 && !generation.has_kernarg_preload()),
             (
                 "scratch set-up in user SGPRs",

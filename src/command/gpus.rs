@@ -13,11 +13,8 @@ use serde::Serialize;
 
 use crate::{
     Result,
-    model::{
-        hardware,
-        runtime::{Release, Version},
-    },
-    target::{Gpu, Processor, TargetId},
+    model::runtime::{Release, Version},
+    target::{Gpu, Processor, TargetId, parse_targets},
 };
 
 /// The answer of [`gpus`].
@@ -50,15 +47,17 @@ pub fn gpus(queries: &[impl AsRef<str>], rocm: Option<Version>) -> Result<Gpus> 
     }
     // One product may be typed without quotes.
     let [apart, together] = [",", " "].map(|glue| queries.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(glue));
-    let named = hardware::parse_gpus(&together).or_else(|error| match hardware::parse_gpus(&apart) {
-        Err(_) if queries.iter().all(|query| hardware::parse_gpus(query.as_ref()).is_err()) => Err(error),
+    let named = parse_targets(&together).or_else(|error| match parse_targets(&apart) {
+        Err(_) if queries.iter().all(|query| parse_targets(query.as_ref()).is_err()) => Err(error),
         one_by_one => one_by_one,
     })?;
-    let members = named.iter().flat_map(|(target, _)| Gpu::all_released(target));
+    let members = named.iter().flat_map(Gpu::all_released);
     let asked: BTreeSet<TargetId> = members.map(|gpu| TargetId::new(gpu.target().name())).collect();
 
     let release = Release::of(rocm);
-    let generic = |target: &TargetId| target.processor()?.generic.filter(|_| release.is_sure_of_generic(target.name()));
+    let generic = |target: &TargetId| {
+        target.processor()?.generic.filter(|_| target.processor().is_some_and(|it| release.is_sure_of_generic(it)))
+    };
     let shortest = |target: &TargetId| match generic(target) {
         Some(family) if asked.iter().any(|other| other != target && generic(other) == Some(family)) => {
             TargetId::new(family)

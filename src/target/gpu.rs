@@ -2,29 +2,7 @@
 
 use std::fmt;
 
-use crate::{
-    Error, Result,
-    base::words,
-    target::{Processor, TargetId},
-};
-
-/// The processors on which the driver turns XNACK on unless told otherwise.
-const XNACK_BY_DEFAULT: &[&str] = &["gfx801", "gfx810", "gfx902", "gfx904", "gfx909", "gfx90c"];
-/// The processors whose products all have SRAM ECC on. Those of gfx906 differ.
-const SRAMECC_BY_DEFAULT: &[&str] = &["gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"];
-/// The processors on which a process can turn XNACK on without a kernel parameter.
-const XNACK_PER_PROCESS: &[&str] = &["gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"];
-/// Processors that have the same instructions, though perhaps not as many registers.
-const SAME_INSTRUCTIONS: &[&[&str]] = &[
-    &["gfx900", "gfx902", "gfx909", "gfx90c"],
-    &["gfx1011", "gfx1012"],
-    &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
-    &["gfx1100", "gfx1101", "gfx1102", "gfx1103"],
-    &["gfx1150", "gfx1151", "gfx1152", "gfx1153"],
-    &["gfx1200", "gfx1201"],
-];
-/// No more processors will be added up to this major version, so an unknown name there is a typing mistake.
-const LAST_CLOSED_MAJOR: u32 = 10;
+use super::{Processor, TargetId, Version, Xnack};
 
 /// How code fits a GPU, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema)]
@@ -45,12 +23,27 @@ pub struct Gpu(TargetId);
 impl Gpu {
     /// The GPU that `target` names, as it runs by default wherever `target` leaves a feature open.
     pub fn new(target: &TargetId) -> Self {
-        let has_xnack = target.processor().is_some_and(|processor| processor.has_feature("xnack"));
-        let xnack = has_xnack.then(|| XNACK_BY_DEFAULT.contains(&target.name()));
-        let sramecc = SRAMECC_BY_DEFAULT.contains(&target.name()).then_some(true);
-        let with_default =
-            |gpu: TargetId, (feature, default)| gpu.with_feature(feature, target.feature(feature).or(default));
-        Self([("xnack", xnack), ("sramecc", sramecc)].into_iter().fold(target.clone(), with_default))
+        let Some(processor) = target.processor() else { return Self(target.clone()) };
+        let is_on_by_default = matches!(processor.xnack, Xnack::On | Xnack::OnUntil(_));
+        let xnack = match processor.xnack {
+            Xnack::Always => None,
+            _ => target.feature("xnack").or(processor.has_feature("xnack").then_some(is_on_by_default)),
+        };
+        let sramecc = target.feature("sramecc").or(processor.sramecc_is_on.then_some(true));
+        Self(target.clone().with_feature("xnack", xnack).with_feature("sramecc", sramecc))
+    }
+
+    /// This GPU as the runtime of `release` sees it.
+    #[must_use]
+    pub fn seen_by(&self, release: Version) -> Self {
+        match self.xnack() {
+            Xnack::OnUntil(end) if release >= end => Self(self.0.clone().with_feature("xnack", Some(false))),
+            _ => self.clone(),
+        }
+    }
+
+    fn xnack(&self) -> Xnack {
+        self.0.processor().map_or(Xnack::Off, |processor| processor.xnack)
     }
 
     /// The GPUs that `target` stands for: itself, or each member of a generic target.
@@ -74,12 +67,16 @@ impl Gpu {
 
     /// The GPU that `target` names, under each combination of the features that it leaves open.
     pub fn every_setting(target: &TargetId) -> Vec<Self> {
-        let features = target.processor().map_or(&[][..], |processor| processor.features);
-        let open = features.iter().filter(|feature| target.feature(feature).is_none());
-        open.fold(vec![Self(target.clone())], |partial, feature| {
-            let both = |gpu: Self| [false, true].map(|on| Self(gpu.0.clone().with_feature(feature, Some(on))));
-            partial.into_iter().flat_map(both).collect()
-        })
+        let Some(processor) = target.processor() else { return vec![Self(target.clone())] };
+        let mut gpus = vec![Self(target.clone())];
+        for feature in processor.features {
+            let is_fixed = *feature == "xnack" && processor.xnack == Xnack::Always;
+            if target.feature(feature).is_none() && !is_fixed {
+                let both = |gpu: &Self| [false, true].map(|on| Self(gpu.0.clone().with_feature(feature, Some(on))));
+                gpus = gpus.iter().flat_map(both).collect();
+            }
+        }
+        gpus
     }
 
     /// The processor and the features that are known.
@@ -102,38 +99,41 @@ impl Gpu {
         Self(features.fold(TargetId::new(processor.name), |gpu, name| gpu.with_feature(name, self.0.feature(name))))
     }
 
-    /// The other processors that have this one's instructions.
-    pub fn twins(&self) -> impl Iterator<Item = &'static Processor> {
-        let names = SAME_INSTRUCTIONS.iter().filter(|set| set.contains(&self.0.name())).copied().flatten();
-        names.filter(|name| **name != self.0.name()).filter_map(|name| Processor::named(name))
+    /// The other processors whose code is known to be safe on this GPU, if it has the registers for it.
+    pub fn stand_ins(&self) -> Vec<&'static Processor> {
+        let Some(own) = self.0.processor() else { return Vec::new() };
+        let is_safe = |other: &&Processor| {
+            other.instruction_set == own.instruction_set && (other.pads_user_sgprs || !own.pads_user_sgprs)
+        };
+        Processor::all().iter().filter(|other| other.name != own.name).filter(is_safe).collect()
     }
 
-    /// Whether code for `other` has a chance here: it is for this processor, a twin, or an earlier one of the same family.
+    /// Whether code for `other` has a chance here: it has the same instructions, or is for an earlier processor of the family.
     pub fn may_run_code_of(&self, other: &Self) -> bool {
-        let family = |gpu: &Self| gpu.0.processor()?.generic;
-        let is_earlier =
-            family(self).is_some() && family(self) == family(other) && other.0.version() < self.0.version();
-        is_earlier || self.0.name() == other.0.name() || self.twins().any(|twin| twin.name == other.0.name())
+        let (Some(own), Some(theirs)) = (self.0.processor(), other.0.processor()) else {
+            return self.0.name() == other.0.name();
+        };
+        let is_earlier = own.generic.is_some() && own.generic == theirs.generic && other.0.version() < self.0.version();
+        is_earlier || own.instruction_set == theirs.instruction_set
     }
 
     /// Whether `HSA_XNACK=1` works without a kernel parameter.
     pub fn has_xnack_per_process(&self) -> bool {
-        [XNACK_PER_PROCESS, XNACK_BY_DEFAULT].iter().any(|names| names.contains(&self.0.name()))
+        !matches!(self.xnack(), Xnack::Off | Xnack::ByKernelParameter)
     }
 
-    /// This GPU with XNACK on or off; `None` if `HSA_XNACK` cannot make it so.
+    /// This GPU with XNACK on or off; `None` if no setting makes it so.
     pub fn with_xnack(&self, on: bool) -> Option<Self> {
-        let switchable = self.0.feature("xnack").is_some() && (!on || self.0.version()?.0 == 9);
-        switchable.then(|| Self(self.0.clone().with_feature("xnack", Some(on))))
+        let is_switchable = self.0.feature("xnack").is_some() && (!on || self.xnack() != Xnack::Off);
+        is_switchable.then(|| Self(self.0.clone().with_feature("xnack", Some(on))))
     }
-}
 
-impl Gpu {
-    /// How code for `target` fits this GPU, whatever the release.
+    /// How code for `target` fits this GPU, whatever the release. This is the one rule for which code serves which GPU.
     pub fn fit(&self, target: &TargetId) -> Option<Fit> {
         self.processor_fit(target).filter(|_| target.features_agree(self.target()))
     }
 
+    /// As [`Gpu::fit`], whatever the features.
     pub(crate) fn processor_fit(&self, target: &TargetId) -> Option<Fit> {
         match target.name() {
             name if name == self.target().name() => Some(Fit::Exact),
@@ -141,25 +141,17 @@ impl Gpu {
             _ => (target.is_generic() && target.is_generic_for(self.target())).then_some(Fit::Generic),
         }
     }
+
+    /// Those among `items` whose `target` fits this GPU best.
+    pub fn best_fits<'a, T: Copy>(&self, items: &[T], target: impl Fn(T) -> Option<&'a TargetId>) -> Vec<T> {
+        let fit = |item: &T| self.fit(target(*item)?);
+        let Some(best) = items.iter().filter_map(fit).min() else { return Vec::new() };
+        items.iter().copied().filter(|item| fit(item) == Some(best)).collect()
+    }
 }
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
-}
-
-/// Reads a list of targets that must be AMD GPUs: known ones, or ones that may yet be released.
-pub fn parse_targets(text: &str) -> Result<Vec<TargetId>> {
-    let targets = TargetId::parse_list(text)?;
-    let is_mistake = |target: &&TargetId| {
-        let may_be_new = target.version().is_some_and(|(major, ..)| major > LAST_CLOSED_MAJOR);
-        target.processor().is_none() && !may_be_new && !target.is_spirv()
-    };
-    if let Some(target) = targets.iter().find(is_mistake) {
-        let hint = words::suggestion(target.name(), Processor::all().iter().map(|known| known.name));
-        return Err(Error::refused(format!("\"{target}\" is not an AMD GPU target{hint}")));
-    }
-    // An empty list is usually a variable that was never set.
-    if targets.is_empty() { Err(Error::refused("the list of targets is empty")) } else { Ok(targets) }
 }

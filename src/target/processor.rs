@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::table::PROCESSORS;
+use super::{Version, table::PROCESSORS};
 
 /// A group of processors that encode their kernel descriptors alike, oldest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +52,16 @@ impl Generation {
         self == Self::Gfx94x || self >= Self::Gfx11
     }
 
+    /// The most scalar registers that a wave is given, special ones included.
+    pub fn sgprs_per_wave(self) -> u64 {
+        if self < Self::Gfx10 { 112 } else { 128 }
+    }
+
+    /// The most scalar registers that can be filled before the first instruction.
+    pub fn user_sgprs(self) -> u64 {
+        if self == Self::Gfx125x { 32 } else { 16 }
+    }
+
     /// Whether arguments can be preloaded into SGPRs.
     pub fn has_kernarg_preload(self) -> bool {
         self.has_unified_registers() || self == Self::Gfx125x
@@ -73,6 +83,46 @@ pub struct Resources {
     pub vgprs_per_wave: u64,
     /// The most LDS bytes that one work-group can have.
     pub lds_per_group: u64,
+}
+
+/// How XNACK, the retry of page faults, is set on a processor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Xnack {
+    /// Off, and nothing turns it on.
+    Off,
+    /// Off, unless the kernel has the parameter `amdgpu.noretry=0`.
+    ByKernelParameter,
+    /// Off, unless the process sets `HSA_XNACK=1`.
+    ByProcess,
+    /// On, unless the process turns it off.
+    On,
+    /// As [`Xnack::On`] before this release, whose runtime forces it off.
+    OnUntil(Version),
+    /// Always on, so that the runtime leaves it out of every name.
+    Always,
+}
+
+/// The ROCm releases that have some ability.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Support {
+    /// Earlier releases lack it.
+    pub earliest: Version,
+    /// The first release that was seen to have it.
+    pub confirmed: Option<Version>,
+    /// The first release that has lost it.
+    pub dropped: Option<Version>,
+}
+
+impl Support {
+    /// Whether `release` may have it.
+    pub fn is_possible_in(self, release: Version) -> bool {
+        self.earliest <= release && self.dropped.is_none_or(|dropped| release < dropped)
+    }
+
+    /// Whether `release` is known to have it.
+    pub fn is_confirmed_in(self, release: Version) -> bool {
+        self.is_possible_in(release) && self.confirmed.is_some_and(|confirmed| confirmed <= release)
+    }
 }
 
 /// One row of the processor table.
@@ -98,6 +148,28 @@ pub struct Processor {
     pub generation: Option<Generation>,
     /// `None` where the limits are unconfirmed.
     pub resources: Option<Resources>,
+    /// Whether it has accumulation registers.
+    pub has_agprs: bool,
+    /// How XNACK is set, if it has that feature.
+    pub xnack: Xnack,
+    /// Whether all of its products have SRAM ECC on.
+    pub sramecc_is_on: bool,
+    /// The first of the processors that have the same instructions, though perhaps not as many registers.
+    pub instruction_set: &'static str,
+    /// Whether its user SGPRs must be padded, so that code for a processor which does not pad them is unsafe on it.
+    pub pads_user_sgprs: bool,
+    /// The releases whose runtime knows it. The others drop such a GPU without a word.
+    pub runtime: Support,
+    /// The releases that give it the code of its generic target.
+    pub generic_code: Support,
+    /// The architecture that it is sold under, such as `RDNA3`; empty if none is known.
+    pub architecture: &'static str,
+    /// Whether it is part of a CPU.
+    pub is_integrated: bool,
+    /// The code names of its chips, such as `Navi 31`.
+    pub code_names: &'static [&'static str],
+    /// The CPUs that it is part of, besides those among its products.
+    pub cpus: &'static [&'static str],
     /// Examples of products.
     pub products: &'static [&'static str],
 }
@@ -122,6 +194,11 @@ impl Processor {
     /// Looks up the low byte of the ELF flags.
     pub fn with_machine(machine: u8) -> Option<&'static Self> {
         PROCESSORS.iter().find(|processor| processor.machine == machine)
+    }
+
+    /// Whether this is a generic target, and no GPU.
+    pub fn is_generic(&self) -> bool {
+        self.name.ends_with("-generic")
     }
 
     /// Whether a target ID may set `feature` (`xnack`, `sramecc`).

@@ -107,7 +107,7 @@ impl TargetId {
 
     /// Major, minor and stepping: (9, 0, 10) for gfx90a. `None` for anything but a specific `gfx` name.
     pub fn version(&self) -> Option<(u32, u32, u32)> {
-        let mut digits = self.name.strip_prefix("gfx")?.chars();
+        let mut digits = self.name.strip_prefix("gfx")?.trim_end_matches("-strict").chars();
         let stepping = digits.next_back()?.to_digit(16)?;
         let minor = digits.next_back()?.to_digit(16)?;
         Some((digits.as_str().parse().ok()?, minor, stepping))
@@ -161,11 +161,15 @@ impl FromStr for TargetId {
         let target = EntryId::target_in(&text).or_else(|| Self::from_file(&text));
         let target =
             target.ok_or_else(|| refuse(": write each feature once, with its sign, as in gfx90a:xnack-".into()))?;
-        let plausible = target.version().is_some_and(|(major, ..)| (6..100).contains(&major))
+        let plausible = target.processor().is_some()
+            || target.version().is_some_and(|(major, ..)| (6..100).contains(&major))
             || (target.is_generic() && target.name.starts_with("gfx"))
             || EntryId::names_other_device(&target.name);
         if !plausible {
-            return Err(refuse(words::suggestion(&target.name, Processor::all().iter().map(|known| known.name))));
+            // Only the letters may be corrected: a near number is another processor.
+            let number = target.name.trim_start_matches(|letter: char| !letter.is_ascii_digit());
+            let same_number = Processor::named(&format!("gfx{number}")).map(|known| known.name);
+            return Err(refuse(words::suggestion(&target.name, same_number)));
         }
         if let Some(known) = target.processor().filter(|known| known.generation.is_some())
             && let Some((feature, _)) = target.features().find(|(feature, _)| !known.has_feature(feature))

@@ -122,13 +122,14 @@ fn an_override_needs_the_registers_too() {
 
 #[test]
 fn an_unsupported_gpu_listed_first_breaks_a_supported_one() {
-    snapshot!("integrated", gfxbin("explain sample/libsample.so --rocminfo machines/desktop.txt").exits(1));
+    snapshot!("integrated", gfxbin("explain sample/libsample.so --rocminfo machines/desktop.txt --rocm 10.0").exits(1));
     let sandbox = built_for(&["gfx1030", "gfx1100"])
         .with("info", fixture("machines/desktop.txt"))
         .with("packed", fixture("bundles/zstd-v2.hipfb"))
         .with("old", fixture("hosts/vector.o"));
     for (variables, arguments, expected) in [
-        ("", "k --rocminfo info", "fails HIP_VISIBLE_DEVICES=1 HSA_OVERRIDE_GFX_VERSION_1=10.3.0"),
+        ("", "k --rocminfo info", "partial HIP_VISIBLE_DEVICES=1 HSA_OVERRIDE_GFX_VERSION_1=10.3.0"),
+        ("", "k --rocminfo info --rocm 7.2", "fails HIP_VISIBLE_DEVICES=1 HSA_OVERRIDE_GFX_VERSION_1=10.3.0"),
         ("HIP_VISIBLE_DEVICES=1", "k --rocminfo info", "runs"),
         ("HSA_OVERRIDE_GFX_VERSION_1=10.3.0", "k --rocminfo info", "runs"),
         ("", "packed --rocminfo info --rocm 6.4", "partial HIP_VISIBLE_DEVICES=1"),

@@ -55,7 +55,9 @@ fn required_targets_are_read_as_build_systems_write_them() {
         "target_missing",
         gfxbin("validate sample/libsample.so --require gfx90a,gfx1201 --require gfx950").exits(1)
     );
-    assert!(gfxbin("validate sample --require gfx90b").exits(2).stderr.contains("did you mean \"gfx90"));
+    assert!(gfxbin("validate sample --require gxf90a").exits(2).stderr.contains("did you mean \"gfx90a"));
+    gfxbin("validate sample --require MI300X,Navi31").exits(0);
+    assert!(gfxbin("validate sample --require gfx110X-all").exits(1).stdout.contains("the required gfx1101, gfx1102,"));
     assert!(gfxbin("validate sample --require=").exits(2).stderr.contains("empty"));
 }
 

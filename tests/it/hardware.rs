@@ -18,7 +18,7 @@ fn with_sysfs(sandbox: Sandbox, nodes: &[(u32, u32, u32)]) -> Sandbox {
     nodes.iter().chain(&[(0, 0, 0)]).fold(sandbox, |sandbox, (node, version, capability)| {
         let simds = if *version == 0 { 0 } else { 96 };
         let text =
-            format!("cpu_cores_count 0\nsimd_count {simds}\ngfx_target_version {version}\ncapability {capability}\n");
+            format!("cpu_cores_count 0\nsimd_count {simds}\ngfx_target_version {version}\ncapability {capability}\nunique_id {node}\n");
         sandbox.with(&format!("sys/class/kfd/kfd/topology/nodes/{node}/properties"), text)
     })
 }
@@ -76,11 +76,17 @@ fn sysfs_and_the_environment_give_what_the_runtime_sees() {
         (instinct, "", "0=gfx90a:sramecc+:xnack-"),
         (instinct, "HSA_XNACK=1", "0=gfx90a:sramecc+:xnack+"),
         (instinct, "HSA_XNACK=yes", "0=gfx90a:sramecc+:xnack-"),
+        (&[(1, 90006, 0)], "HSA_XNACK=1", "0=gfx906:sramecc-:xnack-"),
+        (instinct, "HSA_ENABLE_SRAMECC=0", "0=gfx90a:sramecc-:xnack-"),
+        (&[(1, 120_500, 0)], "HSA_XNACK=0", "0=gfx1250:sramecc-"),
         (&[(1, 90012, 0)], "", "0=gfx90c:xnack+"),
         (&[(1, 90012, 0)], "HSA_OVERRIDE_GFX_VERSION=9.0.0", "0=gfx900:xnack+"),
         (mixed, "HSA_XNACK=1", "0=gfx1036 1=gfx90a:sramecc-:xnack-"),
         (mixed, "HSA_OVERRIDE_GFX_VERSION_2=10.3.0", "0=gfx1030 1=gfx90a:sramecc-:xnack-"),
         (mixed, "HIP_VISIBLE_DEVICES=1", "1=gfx90a:sramecc-:xnack-"),
+        (mixed, "CUDA_VISIBLE_DEVICES=1", "1=gfx90a:sramecc-:xnack-"),
+        (mixed, "CUDA_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0", "0=gfx1036"),
+        (mixed, "HIP_VISIBLE_DEVICES=GPU-000000000000000A", "1=gfx90a:sramecc-:xnack-"),
         (mixed, "ROCR_VISIBLE_DEVICES=1 HSA_XNACK=1", "0=gfx90a:sramecc-:xnack+"),
     ] {
         let run = with_sysfs(sample(), nodes).gfxbin_under(variables, "explain lib.so --sysfs sys --format json");
@@ -93,7 +99,9 @@ fn sysfs_and_the_environment_give_what_the_runtime_sees() {
         (&[][..], ""),
         (instinct, "HSA_OVERRIDE_GFX_VERSION=gfx90a"),
         (instinct, "HSA_OVERRIDE_GFX_VERSION=10.3.9"),
+        (instinct, "HSA_OVERRIDE_GFX_VERSION="),
         (instinct, "HIP_VISIBLE_DEVICES=-1"),
+        (instinct, "ROCR_VISIBLE_DEVICES="),
     ];
     let error = |(nodes, variables)| {
         with_sysfs(sample(), nodes).gfxbin_under(variables, "explain lib.so --sysfs sys").exits(2).stderr

@@ -1,5 +1,6 @@
 //! The folders of `src/` are layers: each uses only those before it, no command uses another, and no two files of a folder
 //! use each other.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a helper that fails should fail its test")]
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -44,12 +44,12 @@ fn an_exemption_applies_only_where_all_of_its_keys_match() {
         ("rule = 'target-missing'", 0),
         ("rule = 'arg-size'", 1),
         ("path = 'lib*.so'", 0),
-        ("path = 'dist'", 0),
+        ("path = 'dist'", 1),
         ("path = 'ib.so'", 1),
         ("kernel = 'transpose<64>'\nreason = 'Never launched there.'", 0),
         ("kernel = 'saxpy'", 1),
-        ("target = 'gfx942'\npath = 'dist/*.so'", 0),
-        ("target = 'gfx90a'\npath = 'dist/*.so'", 1),
+        ("target = 'gfx942'\npath = '*.so'", 0),
+        ("target = 'gfx90a'\npath = '*.so'", 1),
     ] {
         let run = project(&format!("require = 'gfx942'\n[[exempt]]\n{exemption}")).gfxbin("validate dist");
         assert_eq!(run.status, status, "{exemption}: {run}");

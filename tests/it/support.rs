@@ -68,7 +68,9 @@ pub fn fixture(path: &str) -> Vec<u8> {
 pub fn command(directory: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gfxbin"));
     command.current_dir(directory).env("COLUMNS", "80").env_remove("CLICOLOR_FORCE");
-    for variable in ["HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"] {
+    for variable in
+        ["HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
+    {
         command.env_remove(variable);
     }
     command

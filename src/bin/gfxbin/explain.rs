@@ -39,7 +39,7 @@ impl Args {
             None if self.gpu.is_empty() => Machine::from_sysfs(&self.sysfs),
             None => Machine::named(&self.gpu),
         };
-        let machine = machine?.under(|name| env::var(name).ok())?;
+        let machine = machine?.under_release(self.rocm, |name| env::var(name).ok())?;
         let explanation = gfxbin::explain::explain(crate::inputs(&self.paths), &machine, self.rocm);
         let shown = self.view.show(&explanation, &explanation.inputs.errors)?;
         Ok(shown.max(Status::of(explanation.verdict == Verdict::Runs)))

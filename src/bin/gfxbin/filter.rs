@@ -12,10 +12,13 @@ pub struct TargetList(Vec<TargetId>);
 impl std::str::FromStr for TargetList {
     type Err = Error;
 
-    /// An empty list is refused, because it is usually a variable that was never set.
+    /// A file may hold code for another vendor's targets, so any target ID will do, besides the names of AMD GPUs.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let targets = TargetId::parse_list(text)?;
-        if targets.is_empty() { Err(Error::refused("the list of targets is empty")) } else { Ok(Self(targets)) }
+        match (gfxbin::target::parse_targets(text), TargetId::parse_list(text)) {
+            (Ok(targets), _) => Ok(Self(targets)),
+            (Err(_), Ok(targets)) if !targets.is_empty() => Ok(Self(targets)),
+            (Err(error), _) => Err(error),
+        }
     }
 }
 
@@ -27,7 +30,7 @@ impl TargetList {
 
 #[derive(Debug, clap::Args)]
 pub struct Filter {
-    /// Only these processors or target IDs, such as gfx90a,gfx942:xnack-
+    /// Only these targets, products or families, such as gfx90a,MI300X,RDNA3
     #[arg(short, long, value_name = "TARGETS")]
     target: Vec<TargetList>,
     /// Only kernels whose mangled or demangled name has a match

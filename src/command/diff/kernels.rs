@@ -5,7 +5,12 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{build::Kernel, findings::Change, pairing};
+use super::{
+    build::Kernel,
+    figures::{FIGURES, figures},
+    findings::Change,
+    pairing,
+};
 use crate::{
     base::{demangle, words},
     check::{Fault, Rule},
@@ -28,35 +33,6 @@ pub struct KernelChange {
     pub old: Usage,
     /// What it uses.
     pub new: Usage,
-}
-
-const FIGURES: [&str; 10] = [
-    "VGPR spills",
-    "SGPR spills",
-    "occupancy",
-    "scratch",
-    "dynamic stack",
-    "VGPRs",
-    "AGPRs",
-    "SGPRs",
-    "LDS",
-    "wave size",
-];
-
-/// In the order of [`FIGURES`]. The size of the arguments is left out, since hidden ones come and go with the compiler.
-pub(super) fn figures(usage: &Usage) -> [Option<u64>; FIGURES.len()] {
-    [
-        usage.vgpr_spill_count,
-        usage.sgpr_spill_count,
-        usage.occupancy.map(|occupancy| occupancy.waves),
-        usage.private_segment_fixed_size,
-        usage.private_segment_fixed_size.map(|_| usage.uses_dynamic_stack.into()),
-        usage.vgpr_count,
-        usage.agpr_count,
-        usage.sgpr_count,
-        usage.group_segment_fixed_size,
-        usage.wavefront_size,
-    ]
 }
 
 /// The figures that both sides state, and that differ.

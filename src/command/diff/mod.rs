@@ -4,6 +4,7 @@
 //! [`Policy`] as those of `validate`.
 
 mod build;
+mod figures;
 mod file;
 mod findings;
 mod kernels;

@@ -1,12 +1,14 @@
 //! Which file, and which kernel, of the new build is which of the old.
 
-use std::{borrow::Cow, hash::Hash, sync::LazyLock};
+use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
-use regex::Regex;
 
 use super::build::{File, Kernel};
-use crate::base::demangle;
+use crate::base::{
+    demangle,
+    stable::{stable_name, stable_path},
+};
 
 pub(super) struct Paired<'a, T> {
     pub pairs: Vec<(&'a T, &'a T)>,
@@ -48,32 +50,6 @@ impl<'a, T> Paired<'a, T> {
     }
 }
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns here are fixed, and tested")
-}
-
-/// A path without what changes from release to release.
-fn stable_path(path: &str) -> String {
-    static VERSIONS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
-            // A library's version, and the hashes that auditwheel and delvewheel add.
-            r"(?:-[0-9a-f]{8,32})*(\.so)(?:\.[0-9][0-9a-z]*)+$|(?:-[0-9a-f]{8,32})+(\.)",
-            // Python's version, and one in the name of a directory or file.
-            r"|(\.cpython-|\.cp)[0-9]+|[-_][0-9]+(?:\.[0-9]+)+"
-        ))
-    });
-    VERSIONS.replace_all(path, "$1$2$3").replace('\\', "/")
-}
-
-/// A kernel's name without the hash that compilers give to static kernels, which changes with the build directory.
-fn stable_name(name: &str) -> Cow<'_, str> {
-    static HASH: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?:\.(?:intern|static|anon|llvm|__uniq)\.|__(?:intern|static|anon)__)[0-9a-fA-F_]+")
-    });
-    // Nearly every name has no hash, and this test is far cheaper than the search.
-    if name.contains('.') || name.contains("__") { HASH.replace_all(name, "") } else { name.into() }
-}
-
 /// Only files with device code are added or removed.
 pub(super) fn files<'a>(old: &'a [File], new: &'a [File]) -> Paired<'a, File> {
     let is_alone = |files: &[File]| files.len() == 1 || files.iter().filter(|file| file.has_code()).count() == 1;
@@ -97,7 +73,7 @@ pub(super) fn files<'a>(old: &'a [File], new: &'a [File]) -> Paired<'a, File> {
 pub(super) fn kernels<'a>(old: &'a [Kernel], new: &'a [Kernel]) -> Paired<'a, Kernel> {
     let mut paired = Paired::none(old, new)
         .by(Ties::PairInOrder, |kernel| {
-            (stable_name(&kernel.name), &kernel.arguments, super::kernels::figures(&kernel.usage))
+            (stable_name(&kernel.name), &kernel.arguments, super::figures::figures(&kernel.usage))
         })
         .by(Ties::PairInOrder, |kernel| (stable_name(&kernel.name), &kernel.arguments))
         .by(Ties::PairInOrder, |kernel| stable_name(&kernel.name));
@@ -125,26 +101,4 @@ pub(super) fn display_name(name: &str) -> String {
 
 pub(super) fn template(name: &str) -> String {
     demangle::template(&stable_name(name))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn versions_and_hashes_are_ignored() {
-        for (path, stable) in [
-            ("opt/rocm-6.4.3/lib/librocblas.so.4.4.60403", "opt/rocm/lib/librocblas.so"),
-            ("x.libs/libggml-hip-1f7b8bcc.so", "x.libs/libggml-hip.so"),
-            ("x.libs/libfoo-1f7b8bcc.so.1.2", "x.libs/libfoo.so"),
-            ("x/_C.cpython-312-x86_64-linux-gnu.so", "x/_C.cpython--x86_64-linux-gnu.so"),
-            ("Kernels.so-000-gfx1010.hsaco", "Kernels.so-000-gfx1010.hsaco"),
-            ("libbitsandbytes_rocm72.so", "libbitsandbytes_rocm72.so"),
-        ] {
-            assert_eq!(stable_path(path), stable);
-        }
-        for name in ["_ZL4fillPf.intern.53a1b2c3d4e5f607", "_ZL4fillPf__intern__53a1b2c3", "_ZL4fillPf"] {
-            assert_eq!(stable_name(name), "_ZL4fillPf");
-        }
-    }
 }

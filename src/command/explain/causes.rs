@@ -99,7 +99,10 @@ pub(super) fn diagnose(case: &Case<'_>) -> Diagnosis {
 fn doubt_about(pick: &Pick<'_>, device: &Device) -> Option<String> {
     let (real, posed) = (device.hardware.target().name(), device.gpu.target().name());
     Some(match pick.entry.content {
-        _ if real != posed && pick.fit != Fit::Generic && !device.hardware.twins().any(|twin| twin.name == posed) => {
+        _ if real != posed
+            && pick.fit != Fit::Generic
+            && !device.hardware.stand_ins().into_iter().any(|twin| twin.name == posed) =>
+        {
             format!("{real} and {posed} differ in some instructions, so the override may fail or give wrong results.")
         }
         _ if pick.fit == Fit::SpirV => {

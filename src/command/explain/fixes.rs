@@ -10,14 +10,11 @@ use crate::{
     base::words,
     format::kpack::PLACEHOLDER,
     model::{
-        hardware::{Device, OVERRIDE},
-        runtime::{Obstacle, Release, Version},
+        hardware::{Device, OVERRIDE, OVERRIDE_BY_NODE},
+        runtime::{Obstacle, Release},
     },
     target::TargetId,
 };
-
-/// The first release with an override for a single GPU.
-const OVERRIDE_BY_NODE: Version = Version(6, 3);
 
 /// One thing to try.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -196,7 +193,7 @@ fn pose(case: &Case<'_>, device: &Device, ruled_out: &mut Vec<String>) -> Option
     let real = Device { gpu: device.hardware.clone(), ..device.clone() };
     let [now, unposed] = [device, &real].map(|device| case.coverage(std::slice::from_ref(device), 0));
     let mut candidates = Vec::new();
-    for twin in device.hardware.twins() {
+    for twin in device.hardware.stand_ins().into_iter() {
         let posing = [Device { gpu: device.hardware.posing_as(twin), ..device.clone() }];
         let coverage = case.coverage(&posing, 0);
         if !improves(&now, &coverage) || !improves(&unposed, &coverage) {

@@ -78,7 +78,9 @@ impl Case<'_> {
             return Err(Block::Undefined(symbol.clone()));
         }
         let deciding = match (table.delivery, self.release.neighbours) {
-            (Delivery::Other, _) | (Delivery::Compressed(_), Neighbours::LaterFailIfPlain) => 0,
+            (Delivery::Other, _)
+            | (_, Neighbours::Unaffected)
+            | (Delivery::Compressed(_), Neighbours::LaterFailIfPlain) => 0,
             (Delivery::Kpack, _) => {
                 let first = devices.iter().find_map(|it| Some((it, table.choose(&it.gpu, self.release).ok()?)));
                 let fits = |theirs: &Pick<'_>| theirs.entry.target.as_ref().and_then(|it| device.gpu.fit(it)).is_some();

@@ -122,7 +122,10 @@ impl Survey {
 fn larger_twins(hardware: &Gpu) -> impl Iterator<Item = (&'static str, &'static str)> {
     let registers = |processor: &Processor| processor.resources.map(|resources| resources.vgpr_file);
     let own = hardware.target().processor();
-    hardware.twins().filter_map(move |twin| (registers(twin) > registers(own?)).then_some((own?.name, twin.name)))
+    hardware
+        .stand_ins()
+        .into_iter()
+        .filter_map(move |twin| (registers(twin) > registers(own?)).then_some((own?.name, twin.name)))
 }
 
 /// One bundle, which is inflated only if some GPU gets code from it.

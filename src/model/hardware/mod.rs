@@ -15,11 +15,12 @@ mod rocminfo;
 mod sysfs;
 
 pub use environment::OVERRIDE;
+pub(crate) use environment::OVERRIDE_BY_NODE;
 
 use crate::{
     Error, Result,
     base::words,
-    target::{Gpu, Processor, TargetId, parse_targets},
+    target::{Gpu, NamedGpu, parse_gpus},
 };
 
 /// One GPU.
@@ -29,6 +30,8 @@ pub struct Device {
     pub index: usize,
     /// Its node in the driver's topology, where CPUs count too.
     pub node: Option<u32>,
+    /// The other name that lists of visible devices may give it, such as `GPU-4b2c1a9f8d3e6f70`.
+    pub uuid: Option<String>,
     /// The name that it is sold under.
     pub product: Option<String>,
     /// What it is.
@@ -44,61 +47,55 @@ pub struct Machine {
     pub devices: Vec<Device>,
     /// What environment variables changed, a sentence each.
     pub notes: Vec<String>,
-    /// Whether the devices are all that the driver has, and not a list that a person or a tool has already filtered.
-    is_whole: bool,
+    listed: Listed,
 }
 
-/// The targets that `typed` names, each with its product if it was named by one.
-///
-/// Products have spaces in their names, so only commas and semicolons separate them.
-pub fn parse_gpus(typed: &str) -> Result<Vec<(TargetId, Option<&'static str>)>> {
-    let one = |item: &str| match parse_targets(item) {
-        Ok(targets) => Ok(targets.into_iter().map(|target| (target, None)).collect()),
-        Err(as_target) => match Processor::of_products(item) {
-            Ok(products) => Ok(vec![one_processor(item, &products)?]),
-            Err(as_product) => Err(if item.to_ascii_lowercase().contains("gfx") { as_target } else { as_product }),
-        },
-    };
-    let items = typed.split([',', ';']).map(str::trim).filter(|item| !item.is_empty());
-    let found = items.map(one).collect::<Result<Vec<Vec<_>>>>()?.concat();
-    if found.is_empty() { Err(Error::refused("the list of GPUs is empty")) } else { Ok(found) }
+/// Where a list of GPUs comes from, which decides the variables that apply to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Listed {
+    /// It is all that the driver has.
+    ByDriver,
+    /// A person or a tool wrote it, and may have filtered it already.
+    ByPerson,
+    /// It is a family, each member in a machine of its own.
+    Apart,
 }
 
-/// The processor that all `products` share, and the product if there is only one.
-fn one_processor(typed: &str, products: &[(&Processor, &'static str)]) -> Result<(TargetId, Option<&'static str>)> {
-    match products {
-        [(first, name), rest @ ..] if rest.iter().all(|(other, _)| other == first) => {
-            Ok((TargetId::new(first.name), rest.is_empty().then_some(*name)))
-        }
-        _ => {
-            let meanings = products.iter().map(|(processor, name)| format!("{name} ({})", processor.name));
-            Err(Error::refused(format!("\"{typed}\" can mean {}", words::join(meanings))))
-        }
+fn renumber(devices: &mut [Device]) {
+    for (index, device) in devices.iter_mut().enumerate() {
+        device.index = index;
+    }
+}
+
+impl Device {
+    fn new(gpu: Gpu) -> Self {
+        Self { index: 0, node: None, uuid: None, product: None, hardware: gpu.clone(), gpu }
     }
 }
 
 impl Machine {
-    /// The GPUs that a person names, in order: targets, ISA names from a log, or products.
+    /// The GPUs that a person names, in order: targets, ISA names from a log, products or families.
     pub fn named(names: &[impl AsRef<str>]) -> Result<Self> {
-        let mut found = Vec::new();
-        for (target, product) in parse_gpus(&words::join(names.iter().map(AsRef::as_ref)))? {
+        let named = parse_gpus(&words::join(names.iter().map(AsRef::as_ref)))?;
+        let mut devices = Vec::new();
+        for NamedGpu { target, product, .. } in &named {
             if target.version().is_none() {
                 return Err(Error::refused(format!("{target} is not one AMD GPU; name a processor, such as gfx1100")));
             }
-            found.push((Gpu::new(&target), product.map(str::to_owned), None));
+            devices.push(Device { product: product.map(str::to_owned), ..Device::new(Gpu::new(target)) });
         }
-        Ok(Self::of(found, false))
+        let listed = if named.iter().any(|gpu| gpu.is_of_family) { Listed::Apart } else { Listed::ByPerson };
+        Ok(Self::of(devices, listed))
     }
 
-    fn of(found: Vec<(Gpu, Option<String>, Option<u32>)>, is_whole: bool) -> Self {
-        let device = |(index, (gpu, product, node)): (usize, (Gpu, _, _))| Device {
-            index,
-            node,
-            product,
-            hardware: gpu.clone(),
-            gpu,
-        };
-        Self { devices: found.into_iter().enumerate().map(device).collect(), notes: Vec::new(), is_whole }
+    fn of(mut devices: Vec<Device>, listed: Listed) -> Self {
+        renumber(&mut devices);
+        Self { devices, notes: Vec::new(), listed }
+    }
+
+    /// Whether the GPUs are in one machine, and so can get in each other's way.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.listed != Listed::Apart
     }
 
     /// The GPUs with XNACK on or off. One mode holds for a process, so there are none if any GPU from gfx9 on refuses it.
@@ -109,7 +106,10 @@ impl Machine {
                 gpu: device.gpu.with_xnack(on).unwrap_or_else(|| device.gpu.clone()),
                 ..device.clone()
             }),
-            None => (!on || device.hardware.target().version() < Some((9, 0, 0))).then(|| device.clone()),
+            None => {
+                (!on || device.hardware.has_xnack_per_process() || device.hardware.target().version() < Some((9, 0, 0)))
+                    .then(|| device.clone())
+            }
         };
         self.devices.iter().map(switch).collect()
     }

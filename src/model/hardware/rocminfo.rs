@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Machine;
+use super::{Device, Listed, Machine};
 use crate::{
     Blob, Error, Result,
     target::{Gpu, TargetId},
@@ -14,6 +14,7 @@ struct Agent {
     names: Vec<String>,
     product: Option<String>,
     node: Option<u32>,
+    uuid: Option<String>,
 }
 
 impl Machine {
@@ -39,21 +40,22 @@ impl Machine {
             match key.as_str() {
                 "name" if value.to_ascii_lowercase().contains("gfx") => agent.names.push(value.to_owned()),
                 "marketing name" if !value.is_empty() => agent.product = Some(value.to_owned()),
+                "uuid" => agent.uuid = Some(value.to_owned()),
                 "node" => agent.node = value.parse().ok(),
                 _ => {}
             }
         }
         let mut found = Vec::new();
-        for Agent { names, product, node } in agents {
+        for Agent { names, product, node, uuid } in agents {
             let targets = names.iter().map(|name| name.parse()).collect::<Result<Vec<TargetId>>>()?;
             let fullest = targets.iter().filter(|it| it.version().is_some()).max_by_key(|it| it.features().count());
-            found.extend(fullest.map(|target| (Gpu::new(target), product, node)));
+            found.extend(fullest.map(|target| Device { product, node, uuid, ..Device::new(Gpu::new(target)) }));
         }
         if found.is_empty() {
             return Err(Error::refused(
                 "no AMD GPU is listed; expected the output of rocminfo, with a line such as \"Name: gfx90a\"",
             ));
         }
-        Ok(Self::of(found, false))
+        Ok(Self::of(found, Listed::ByPerson))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, io, path::Path};
 
-use super::Machine;
+use super::{Device, Listed, Machine};
 use crate::{
     Error, Result,
     target::{Gpu, TargetId},
@@ -19,22 +19,31 @@ impl Machine {
             || Error::refused("no AMD GPU was found; name one with --gpu, or give --rocminfo").in_file(root.display());
         let directory = NODES.iter().map(|path| root.join(path)).find(|path| path.is_dir()).ok_or_else(no_gpu)?;
         let entries = fs::read_dir(&directory).map_err(|error| Error::from(error).in_file(directory.display()))?;
-        let nodes: BTreeMap<u32, _> =
-            entries.flatten().filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path()))).collect();
-        let mut found = Vec::new();
-        for (node, path) in nodes {
-            let path = path.join("properties");
-            let gpu = match fs::read_to_string(&path) {
-                // That is how a container hides a GPU.
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(None),
-                read => read.map_err(Error::from).and_then(|text| gpu_of(&text)),
+        let mut nodes = BTreeMap::new();
+        for entry in entries {
+            let entry = entry.map_err(|error| Error::from(error).in_file(directory.display()))?;
+            if let Ok(number) = entry.file_name().to_string_lossy().parse::<u32>() {
+                nodes.insert(number, entry.path().join("properties"));
+            }
+        }
+        let (mut found, mut hidden) = (Vec::new(), 0);
+        for (number, path) in nodes {
+            let device = match fs::read_to_string(&path) {
+                // That is how a container hides a GPU. The runtime numbers the nodes without it.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    hidden += 1;
+                    continue;
+                }
+                read => read.map_err(Error::from).and_then(|text| device_of(&text)),
             };
-            found.extend(gpu.map_err(|error| error.in_file(path.display()))?.map(|gpu| (gpu, None, Some(node))));
+            if let Some(device) = device.map_err(|error| error.in_file(path.display()))? {
+                found.push(Device { node: Some(number - hidden), ..device });
+            }
         }
         if found.is_empty() {
             return Err(no_gpu());
         }
-        let mut machine = Self::of(found, true);
+        let mut machine = Self::of(found, Listed::ByDriver);
         let noretry = fs::read_to_string(root.join("module/amdgpu/parameters/noretry")).unwrap_or_default();
         let is_on_by_default = machine.devices.iter().all(|it| it.gpu.target().feature("xnack") == Some(true));
         let on = noretry.trim() == "0" || (is_on_by_default && noretry.trim() != "1");
@@ -46,7 +55,7 @@ impl Machine {
 }
 
 /// `None` for a CPU.
-fn gpu_of(properties: &str) -> Result<Option<Gpu>> {
+fn device_of(properties: &str) -> Result<Option<Device>> {
     let value = |key: &str| {
         let mut pairs = properties.lines().filter_map(|line| line.split_once(' '));
         pairs.find(|(name, _)| *name == key).and_then(|(_, value)| value.trim().parse::<u64>().ok())
@@ -60,5 +69,6 @@ fn gpu_of(properties: &str) -> Result<Option<Gpu>> {
         target.ok_or_else(|| Error::refused("the driver does not say which GPU this is; name it with --gpu"))?;
     let has_sramecc = target.processor().is_some_and(|processor| processor.has_feature("sramecc"));
     let sramecc = value("capability").filter(|_| has_sramecc).map(|bits| bits & SRAMECC_CAPABILITY != 0);
-    Ok(Some(Gpu::new(&target.with_feature("sramecc", sramecc))))
+    let uuid = value("unique_id").map(|id| format!("GPU-{id:016x}"));
+    Ok(Some(Device { uuid, ..Device::new(Gpu::new(&target.with_feature("sramecc", sramecc))) }))
 }

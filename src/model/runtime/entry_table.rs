@@ -12,6 +12,8 @@ use crate::{
 /// How much of a plain bundle HIP passes to [`Matcher::Lookup`].
 pub const TABLE_WINDOW: u64 = 4096;
 
+const FIRST_WITH_GENERIC_CODE: Version = Version(6, 4);
+
 /// How a bundle reaches the runtime, which decides who matches its entries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Delivery {
@@ -145,6 +147,7 @@ impl EntryTable {
 
     /// The entry that `release` gives to `gpu`, or what stands in the way.
     pub fn choose(&self, gpu: &Gpu, release: &Release) -> Result<Pick<'_>, Obstacle> {
+        let gpu = &gpu.seen_by(release.since);
         let (matcher, takes_first_fit) = (self.matcher(release), self.takes_first_fit(release));
         let mut candidates: Vec<_> = self
             .targets()
@@ -193,13 +196,18 @@ impl EntryTable {
             let is_other_processor = gpu.processor_fit(&built).is_none();
             return Err(if is_other_processor { Obstacle::Mislabelled(built) } else { Obstacle::Features(built) });
         }
-        let name = gpu.target().name();
+        let generic_of = gpu.target().processor().filter(|_| pick.fit == Fit::Generic);
         let doubt = if looks_up && release.reads_whole_table && self.table_end(usize::MAX) > TABLE_WINDOW {
             Some("from ROCm 6.4 on, an entry table past 4096 bytes probably fails for every GPU")
-        } else if pick.fit == Fit::Generic && looks_up && release.misnames_generic_of(name) {
+        } else if looks_up && generic_of.is_some_and(|processor| release.misnames_generic_of(processor)) {
             Some("from ROCm 7.0 on, gfx906 probably does not match gfx9-generic in an uncompressed bundle")
-        } else if pick.fit == Fit::Generic && !Release::generic_is_confirmed(name) {
+        } else if generic_of.is_some_and(|processor| processor.generic_code.confirmed.is_none()) {
             Some("no ROCm release is confirmed to give this processor the code of its generic target")
+        } else if !release.spirv_of_unknown_environment
+            && pick.fit == Fit::SpirV
+            && pick.entry.id.triple().ends_with("-unknown")
+        {
+            Some("ROCm 6.4.0 does not match a SPIR-V triple that ends in -unknown, though later 6.4 releases do")
         } else {
             None
         };
@@ -243,14 +251,14 @@ impl EntryTable {
         let name = gpu.target().name();
         let reads = |release: &Release| match (fit, self.delivery) {
             (Fit::Exact, _) => true,
-            (Fit::Generic, _) => release.has_generic_for(name),
+            (Fit::Generic, _) => Processor::named(name).is_none_or(|it| it.generic_code.is_possible_in(release.since)),
             (Fit::SpirV, Delivery::Kpack) => false,
             (Fit::SpirV, Delivery::Compressed(_)) => release.compressed_spirv,
             (Fit::SpirV, _) => release.plain_spirv && !self.takes_first_fit(release),
         };
         (!reads(release)).then(|| TooOld {
             what: match Processor::named(name).and_then(|processor| processor.generic) {
-                Some(generic) if fit == Fit::Generic && release.generic_for == Some(&[]) => generic.to_owned(),
+                Some(generic) if fit == Fit::Generic && release.since < FIRST_WITH_GENERIC_CODE => generic.to_owned(),
                 Some(generic) if fit == Fit::Generic => format!("{generic} on {name}"),
                 _ => "SPIR-V in this bundle".to_owned(),
             },

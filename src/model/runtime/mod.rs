@@ -23,4 +23,6 @@ pub use entry_table::{Delivery, EntryTable, Obstacle, Pick, TABLE_WINDOW, TooOld
 pub use library::{Form, Library};
 pub use matcher::Matcher;
 pub use pool::{Pools, TensileFile, loose_directories};
-pub use release::{Neighbours, Release, Version};
+pub use release::{Neighbours, Release};
+
+pub use crate::target::Version;

@@ -1,34 +1,7 @@
 //! The release table: the one place where the differences between ROCm releases are written.
 
-use std::{fmt, str::FromStr};
-
 use super::Matcher;
-use crate::{Error, Result};
-
-/// A ROCm release number. Patch releases do not differ in anything that is modelled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32);
-
-impl FromStr for Version {
-    type Err = Error;
-
-    /// Reads `6.4`, `6.4.3`, `rocm6.4` or `ROCm-7`.
-    fn from_str(typed: &str) -> Result<Self> {
-        let text = typed.trim().to_ascii_lowercase();
-        let mut parts = text.trim_start_matches("rocm").trim_start_matches(['-', ' ', 'v']).split('.');
-        let mut number = || parts.next().map_or(Some(0), |part| part.parse().ok());
-        match number().zip(number()).map(|(major, minor)| Self(major, minor)) {
-            Some(version) if (OLDEST.since..Self(40, 0)).contains(&version) => Ok(version),
-            _ => Err(Error::refused(format!("\"{typed}\" is not a ROCm release from 5.0 on, such as 6.4 or 7.2.1"))),
-        }
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
+use crate::target::{Processor, Version};
 
 /// What a GPU that finds no entry in a bundle does to the others in the machine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,6 +12,8 @@ pub enum Neighbours {
     LaterFailIfPlain,
     /// The GPUs after it get nothing.
     LaterFail,
+    /// Nothing: it is skipped.
+    Unaffected,
 }
 
 /// How the releases from one version up to the next row behave.
@@ -52,14 +27,16 @@ pub struct Release {
     pub compressed: u16,
     /// Why a later header version may be read all the same.
     pub compressed_doubt: Option<&'static str>,
-    /// The processors that may use their generic target, or `None` for all.
-    pub generic_for: Option<&'static [&'static str]>,
     /// Whether SPIR-V is compiled from a plain bundle.
     pub plain_spirv: bool,
     /// Whether SPIR-V is compiled from a compressed bundle.
     pub compressed_spirv: bool,
     /// Whether kpack archives are read.
     pub kpack: bool,
+    /// Whether the search for a kpack object goes on past an archive that lacks it, and is made for each model of GPU.
+    pub kpack_searches_on: bool,
+    /// Whether SPIR-V is matched under a triple that ends in `-unknown`.
+    pub spirv_of_unknown_environment: bool,
     /// What reads the IDs of a plain bundle.
     pub plain_matcher: Matcher,
     /// What reads the IDs of a compressed bundle.
@@ -81,21 +58,17 @@ pub struct Release {
 }
 
 const INVALID_FUNCTION: &str = "\"invalid device function\" (hipErrorInvalidDeviceFunction)";
-const GENERIC_IN_6_4: &[&str] = &[
-    "gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c", "gfx942", "gfx950", "gfx1010", "gfx1011", "gfx1012",
-    "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101",
-    "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1200", "gfx1201",
-];
 
 const OLDEST: Release = Release {
-    since: Version(5, 0),
+    since: Version::OLDEST,
     code_object: 4,
     compressed: 0,
     compressed_doubt: None,
-    generic_for: Some(&[]),
     plain_spirv: false,
     compressed_spirv: false,
     kpack: false,
+    kpack_searches_on: false,
+    spirv_of_unknown_environment: false,
     plain_matcher: Matcher::BuiltIn { knows_v5: false },
     compressed_matcher: Matcher::Bundler { takes_short_triple: true },
     first_generic_wins: false,
@@ -131,7 +104,6 @@ const V6_2: Release = Release {
 };
 const V6_4: Release = Release {
     since: Version(6, 4),
-    generic_for: Some(GENERIC_IN_6_4),
     plain_spirv: true,
     first_generic_wins: true,
     reads_whole_table: true,
@@ -143,8 +115,8 @@ const V7_0: Release = Release {
     since: Version(7, 0),
     compressed: 3,
     compressed_doubt: None,
-    generic_for: None,
     compressed_spirv: true,
+    spirv_of_unknown_environment: true,
     compressed_matcher: Matcher::Bundler { takes_short_triple: false },
     first_generic_wins: false,
     generic_gets_sramecc: true,
@@ -167,16 +139,20 @@ const V7_9: Release = Release {
     unconfirmed: &[],
     ..V7_1
 };
+const V7_11: Release = Release { since: Version(7, 11), ..V7_9 };
 const V7_12: Release = Release {
     since: Version(7, 12),
     kpack: true,
     unconfirmed: &["that this build of ROCm 7.12 reads kpack archives; they are an option there"],
     ..V7_9
 };
-const NEWEST: Release = Release { since: Version(7, 13), unconfirmed: &[], ..V7_12 };
+const V7_13: Release = Release { since: Version(7, 13), unconfirmed: &[], ..V7_12 };
+const V10_0: Release = Release { since: Version(10, 0), ..V7_13 };
+const NEWEST: Release =
+    Release { since: Version(10, 1), kpack_searches_on: true, neighbours: Neighbours::Unaffected, ..V10_0 };
 
 static RELEASES: &[Release] =
-    &[OLDEST, V5_2, V5_4, V5_6, V5_7, V6_0, V6_1, V6_2, V6_4, V7_0, V7_1, V7_9, V7_12, NEWEST];
+    &[OLDEST, V5_2, V5_4, V5_6, V5_7, V6_0, V6_1, V6_2, V6_4, V7_0, V7_1, V7_9, V7_11, V7_12, V7_13, V10_0, NEWEST];
 
 impl Release {
     /// The last row.
@@ -201,23 +177,16 @@ impl Release {
         RELEASES.iter().find(|release| is_enough(release)).map(|release| release.since)
     }
 
-    /// Whether `processor` is given the code of its generic target.
-    pub fn has_generic_for(&self, processor: &str) -> bool {
-        self.generic_for.is_none_or(|known| known.contains(&processor))
-    }
-
     /// Whether `processor` is given the code of its generic target, beyond doubt and in every sort of bundle.
-    pub fn is_sure_of_generic(&self, processor: &str) -> bool {
-        self.has_generic_for(processor) && Self::generic_is_confirmed(processor) && !self.misnames_generic_of(processor)
+    pub fn is_sure_of_generic(&self, processor: &Processor) -> bool {
+        processor.generic_code.is_confirmed_in(self.since) && !self.misnames_generic_of(processor)
     }
 
-    /// gfx906 alone has a feature that its generic target lacks.
-    pub(super) fn misnames_generic_of(&self, processor: &str) -> bool {
-        self.generic_gets_sramecc && processor == "gfx906"
-    }
-
-    /// Whether some release was seen to give `processor` the code of its generic target.
-    pub(super) fn generic_is_confirmed(processor: &str) -> bool {
-        GENERIC_IN_6_4.contains(&processor) || matches!(processor, "gfx1152" | "gfx1153")
+    /// Whether the runtime asks for the generic target of `processor` with a feature that this target lacks.
+    pub(super) fn misnames_generic_of(&self, processor: &Processor) -> bool {
+        let generic = processor.generic.and_then(Processor::named);
+        self.generic_gets_sramecc
+            && processor.has_feature("sramecc")
+            && generic.is_some_and(|it| !it.has_feature("sramecc"))
     }
 }
