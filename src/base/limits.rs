@@ -41,10 +41,32 @@ pub const DEMANGLED_LENGTH: Limit = Limit { what: "the length of a demangled nam
 pub const KPACK_ITEMS: Limit = Limit { what: "the number of code objects", most: 1 << 20 };
 /// Packages inside each other. An `.aks2` file in a zip in a wheel in a CI artifact is 4 deep.
 pub const PACKAGE_DEPTH: Limit = Limit { what: "the depth of packages inside packages", most: 8 };
+/// Bytes in the path of a member or the target of a link, as on Linux.
+pub const PATH_LENGTH: Limit = Limit { what: "the length of a path", most: 4096 };
+/// Bytes of tar headers for one member, with its long names and attributes.
+pub const TAR_HEADER: Limit = Limit { what: "the size in bytes of a member's tar headers", most: 16 << 20 };
+/// Stored pieces of one sparse member.
+pub const SPARSE_PIECES: Limit = Limit { what: "the number of pieces of a sparse member", most: 1 << 20 };
+/// Bytes that the inodes and directories of a squashfs inflate to. A million files take about 80 MB.
+pub const SQUASHFS_METADATA: Limit = Limit { what: "the size in bytes of the squashfs tables", most: 256 << 20 };
+/// Bytes in an image's index, manifest or configuration. Registries take 4 MiB.
+pub const MANIFEST_SIZE: Limit = Limit { what: "the size in bytes of a manifest", most: 8 << 20 };
+/// Manifests in one archive of images.
+pub const IMAGES: Limit = Limit { what: "the number of manifests", most: 256 };
+/// Layers in one image. Docker runs about 125.
+pub const LAYERS: Limit = Limit { what: "the number of layers", most: 1024 };
 
 /// Bytes that a package of `size` bytes may unpack to, with those inside it: 1 GiB, and 1,000 times its size. Real ones reach 15 times.
 pub fn unpacked_size(size: u64) -> Limit {
     Limit { what: "the unpacked size in bytes", most: size.saturating_mul(1000).saturating_add(1 << 30) }
+}
+
+/// Bytes of work that the search of a file of `size` bytes may spend on data that only looks like device code.
+pub fn false_leads(size: u64) -> Limit {
+    Limit {
+        what: "the work in bytes on data that only starts as device code does",
+        most: size.saturating_mul(64).saturating_add(1 << 30),
+    }
 }
 
 /// Bytes that the compressed bundles of a file of `size` bytes may inflate to together: 5 GiB, and 1,000 times its size.

@@ -13,7 +13,7 @@ use crate::{
     format::bundle::compressed,
     io::input::{self, InputSummary, Uri},
     model::{
-        artifact::{Bundle, Container, Entry},
+        artifact::{Bundle, Container, Embedded, Entry},
         runtime::Form,
     },
     target::TargetId,
@@ -73,6 +73,8 @@ pub struct ListedBundle {
     pub member: Option<String>,
     /// The section that holds it.
     pub section: Option<String>,
+    /// Null unless it lies among ordinary data, from where the program itself must hand it to the runtime.
+    pub embedded: Option<Embedded>,
     /// Where it starts in the file.
     pub offset: u64,
     /// The bytes that it takes in the file.
@@ -168,6 +170,7 @@ impl ListedBundle {
             container: bundle.container,
             member: bundle.member.clone(),
             section: bundle.section.clone(),
+            embedded: bundle.embedded.clone(),
             offset: bundle.offset,
             size: bundle.size,
             compression: bundle.compression().copied(),

@@ -5,6 +5,7 @@ pub mod bitcode;
 pub mod bundle;
 pub mod code_object;
 pub mod host;
+pub mod iree;
 pub mod kpack;
 pub mod offload_binary;
 pub mod tensile;

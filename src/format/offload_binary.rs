@@ -57,6 +57,18 @@ impl OffloadBinary {
     }
 }
 
+/// The most that parsing the OffloadBinary at the start of `data` can read of its tables.
+pub(crate) fn most_table_bytes(data: &[u8]) -> u64 {
+    let field = |offset| Reader::new(bytes::tail(data, offset)).u64(HEADER).unwrap_or_default();
+    let count = match bytes::tail(data, 4) {
+        _ if field(8) > data.len() as u64 || field(16) > field(8) => 0,
+        [1, 0, 0, 0, ..] => 1,
+        [2, 0, 0, 0, ..] if field(24) <= limits::ENTRIES.most => field(24),
+        _ => 0,
+    };
+    count * (ENTRY_SIZE + 4 * limits::IMAGE_STRINGS.most)
+}
+
 fn image(data: &[u8], entry: &mut Reader<'_>, version: u32) -> Result<Option<Record>> {
     let (_image_kind, offload_kind, flags) = (entry.u16(ENTRY)?, entry.u16(ENTRY)?, entry.u32(ENTRY)?);
     let (strings, count, offset, size) = (entry.u64(ENTRY)?, entry.u64(ENTRY)?, entry.u64(ENTRY)?, entry.u64(ENTRY)?);

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::{Map, Value};
 
-use super::{Page, Report, Table, describe_other_files};
+use super::{Page, Report, Table, describe_other_inputs};
 use crate::{
     base::{demangle, msgpack::text_of, words},
     command::inspect::{
@@ -16,7 +16,7 @@ use crate::{
 impl Report for Inspection {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         self.entries.iter().try_for_each(|entry| describe_entry(entry, page))?;
-        describe_other_files(&self.inputs, !self.entries.is_empty(), page)
+        describe_other_inputs(&self.inputs, !self.entries.is_empty(), page)
     }
 }
 

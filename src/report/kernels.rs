@@ -7,7 +7,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Page, Report, Table, describe_other_files, json};
+use super::{Page, Report, Table, describe_other_inputs, json};
 use crate::{
     base::{demangle, words},
     command::kernels::{KernelRow, KernelTable},
@@ -29,7 +29,7 @@ impl Report for KernelTable {
         page.lines(
             skipped.iter().map(|((path, reason), targets)| format!("{path} ({}): {reason}", words::join(targets))),
         )?;
-        describe_other_files(&self.inputs, !self.kernels.is_empty(), page)
+        describe_other_inputs(&self.inputs, !self.kernels.is_empty(), page)
     }
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {

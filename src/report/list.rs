@@ -1,12 +1,15 @@
 //! Views of `list`.
 
-use std::{collections::BTreeSet, io};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+};
 
 use serde::Serialize;
 
-use super::{Page, Report, Table, describe_other_files, matrix};
+use super::{Page, Report, Table, describe_other_inputs, matrix};
 use crate::{
-    base::words,
+    base::{demangle, words},
     command::list::{ListedBundle, ListedEntry, ListedFile, Listing, TargetSummary},
     model::artifact::Container,
 };
@@ -15,6 +18,9 @@ use crate::{
 const MOST_DESCRIBED: usize = 3;
 /// More targets than exist, and than a matrix can show.
 const MOST_COLUMNS: usize = 256;
+
+/// More sections or symbols than this are left to `--entries`.
+const MOST_PLACES: usize = 3;
 
 impl Report for Listing {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
@@ -25,21 +31,37 @@ impl Report for Listing {
         if is_matrix {
             matrix::describe(&self.files, page)?;
         }
-        describe_other_files(&self.inputs, !self.files.is_empty(), page)
+        describe_other_inputs(&self.inputs, !self.files.is_empty(), page)
     }
 }
 
 fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
     page.heading(1, &file.path)?;
     page.paragraph(&overview(file))?;
-    let bundles =
-        file.bundles.iter().filter(|bundle| bundle.entries.iter().any(|entry| entry.target.is_some())).count();
+    // Embedded code objects are alternatives, so they are counted apart and leave no gap.
+    let (mut bundles, mut objects) = (0, HashMap::new());
+    for bundle in &file.bundles {
+        let Some(target) = bundle.entries.iter().find_map(|entry| entry.target.as_ref()) else { continue };
+        if bundle.embedded.is_some() && bundle.container.is_bare_code() {
+            *objects.entry(target).or_default() += 1;
+        } else {
+            bundles += 1;
+        }
+    }
     let row = |summary: &TargetSummary| {
-        let gap = if summary.bundles < bundles && !file.is_loose { "gap" } else { "" };
-        let covered = format!("{}/{bundles}", summary.bundles);
-        [summary.target.to_string(), covered, contents(summary), words::size(summary.size), gap.to_owned()]
+        let embedded: usize = objects.get(&summary.target).copied().unwrap_or_default();
+        let in_bundles = summary.bundles - embedded;
+        let gap = if 0 < in_bundles && in_bundles < bundles && !file.is_loose { "gap" } else { "" };
+        [
+            summary.target.to_string(),
+            if bundles > 0 { format!("{in_bundles}/{bundles}") } else { String::new() },
+            if embedded > 0 { words::number(embedded as u64) } else { String::new() },
+            contents(summary),
+            words::size(summary.size),
+            gap.to_owned(),
+        ]
     };
-    let table = Table::new(["Target", ">Bundles", "Code", ">Size", ""]).rows(file.targets.iter().map(row));
+    let table = Table::new(["Target", ">Bundles", ">Embedded", "Code", ">Size", ""]).rows(file.targets.iter().map(row));
     if file.targets.is_empty() {
         return page.lines(["The code names no processor."]);
     }
@@ -69,7 +91,45 @@ fn overview(file: &ListedFile) -> String {
             format!("{share}compressed ({}) from {inflated}", words::join(methods))
         });
     }
+    parts.extend(embedded_code(file));
     parts.join(", ")
+}
+
+/// `2 code objects embedded in .rodata (kernel_a, kernel_b)`.
+fn embedded_code(file: &ListedFile) -> Option<String> {
+    let embedded: Vec<&ListedBundle> = file.bundles.iter().filter(|bundle| bundle.embedded.is_some()).collect();
+    let objects = embedded.iter().filter(|bundle| bundle.container.is_bare_code()).count();
+    let mut text = match (objects, embedded.len() - objects) {
+        (0, 0) => return None,
+        (objects, 0) => words::count(objects, "code object"),
+        (0, bundles) => words::count(bundles, "bundle"),
+        (objects, bundles) => {
+            format!("{} and {}", words::count(objects, "code object"), words::count(bundles, "bundle"))
+        }
+    };
+    text += " embedded";
+    let sections: BTreeSet<&str> = embedded.iter().filter_map(|bundle| bundle.section.as_deref()).collect();
+    if !sections.is_empty() {
+        text += &format!(" in {}", words::join_some(sections, MOST_PLACES));
+    }
+    let symbols: BTreeSet<String> = embedded.into_iter().filter_map(symbol).collect();
+    if !symbols.is_empty() {
+        text += &format!(" ({})", words::join_some(symbols, MOST_PLACES));
+    }
+    Some(text)
+}
+
+fn symbol(bundle: &ListedBundle) -> Option<String> {
+    Some(demangle::name(bundle.embedded.as_ref()?.symbol.as_deref()?).to_string())
+}
+
+/// The section and the symbol of embedded code; otherwise nothing.
+fn embedded_in(bundle: &ListedBundle) -> String {
+    if bundle.embedded.is_none() {
+        return String::new();
+    }
+    let section = bundle.section.as_deref().unwrap_or("data");
+    symbol(bundle).map_or_else(|| section.to_owned(), |symbol| format!("{section}: {symbol}"))
 }
 
 fn contents(summary: &TargetSummary) -> String {
@@ -99,15 +159,16 @@ impl Report for Entries<'_> {
                     entry.size.to_string(),
                     content.unwrap_or_else(|| entry.content.unwrap_or("-").to_owned()),
                     entry.id.clone(),
+                    embedded_in(bundle),
                 ]
             };
             page.heading(1, &file.path)?;
-            let table =
-                Table::new([">Bundle", "Member", ">Offset", ">Bytes", "Code", "ID"]).rows(entries(file).map(row));
+            let table = Table::new([">Bundle", "Member", ">Offset", ">Bytes", "Code", "ID", "Embedded in"])
+                .rows(entries(file).map(row));
             page.verbose = true;
             page.listing(&table.without_empty_columns())?;
         }
-        describe_other_files(&self.0.inputs, !self.0.files.is_empty(), page)
+        describe_other_inputs(&self.0.inputs, !self.0.files.is_empty(), page)
     }
 }
 

@@ -51,6 +51,28 @@ pub trait Report: Serialize {
     }
 }
 
+/// Names the files that might hold device code and were not read.
+fn describe_not_read(inputs: &InputSummary, page: &mut Page<'_>) -> io::Result<()> {
+    const MOST_NAMED: usize = 10;
+    if inputs.not_read.is_empty() {
+        return Ok(());
+    }
+    let shown = if page.verbose { usize::MAX } else { MOST_NAMED };
+    let mut lines: Vec<String> =
+        inputs.not_read.iter().take(shown).map(|file| format!("{}: {}", file.path, file.reason)).collect();
+    if lines.len() < inputs.not_read.len() {
+        lines.push(format!("and {} more", words::number((inputs.not_read.len() - lines.len()) as u64)));
+    }
+    page.paragraph("Not checked:")?;
+    page.bullets(lines)
+}
+
+/// What a question about contents says of the inputs that gave no answer.
+fn describe_other_inputs(inputs: &InputSummary, found_any: bool, page: &mut Page<'_>) -> io::Result<()> {
+    describe_other_files(inputs, found_any || !inputs.not_read.is_empty(), page)?;
+    describe_not_read(inputs, page)
+}
+
 /// Says what the inputs without AMD code are: each by name if there are few, otherwise how many.
 fn describe_other_files(inputs: &InputSummary, found_any: bool, page: &mut Page<'_>) -> io::Result<()> {
     const MOST_NAMED: usize = 3;

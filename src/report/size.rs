@@ -4,7 +4,7 @@ use std::{cmp::Reverse, io};
 
 use serde::Serialize;
 
-use super::{Medium, Page, Report, Table, Tone, describe_other_files};
+use super::{Medium, Page, Report, Table, Tone, describe_other_inputs};
 use crate::{
     base::{demangle, words},
     command::size::{Bytes, Duplicate, FileSize, Link, Row, Sizes},
@@ -183,6 +183,6 @@ impl Report for SizeTables<'_> {
                 self.describe_breakdown(*breakdown, page)?;
             }
         }
-        describe_other_files(inputs, !files.is_empty(), page)
+        describe_other_inputs(inputs, !files.is_empty(), page)
     }
 }

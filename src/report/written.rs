@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Page, Report, Table, describe_other_files};
+use super::{Page, Report, Table, describe_other_inputs};
 use crate::{
     base::words,
     command::{
@@ -67,6 +67,6 @@ impl Report for Extraction {
                 ))?;
             }
         }
-        describe_other_files(&self.inputs, !self.files.is_empty(), page)
+        describe_other_inputs(&self.inputs, !self.files.is_empty(), page)
     }
 }

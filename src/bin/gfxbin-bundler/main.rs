@@ -2,6 +2,8 @@
 
 mod arguments;
 mod environment;
+#[path = "../gfxbin/interrupt.rs"]
+mod interrupt;
 mod notices;
 mod response_file;
 
@@ -51,8 +53,8 @@ fn run(arguments: Arguments, program: &Path) -> Result<()> {
     let warn = |text: &str| tell(&format!("{}: warning: {text}", program.display()));
     let request = arguments.into_request(environment::Defaults::read(), warn)?;
     if !request.list {
-        // Without the handler the outputs are still whole or absent.
-        let _ = ctrlc::set_handler(|| gfxbin::output::abandon_and_exit(130));
+        interrupt::survive_file_size_limit();
+        interrupt::clean_up(request.outputs.clone());
     }
     let ids = request.run(&mut |notice| notices::show(&notice, &request, warn))?;
     print(&ids.iter().map(|id| format!("{}\n", printable(id.as_str()))).collect::<String>())

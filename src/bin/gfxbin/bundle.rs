@@ -68,7 +68,7 @@ pub fn read_each<T>(arguments: &[PathBuf], read: fn(&Path) -> Result<T>) -> Resu
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        crate::clean_up_on_interrupt();
+        crate::interrupt::clean_up([self.output.clone()]);
         let parts = match read_each(&self.parts, Part::from_argument) {
             Ok(parts) => parts,
             Err(status) => return Ok(status),

@@ -45,7 +45,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        crate::clean_up_on_interrupt();
+        crate::interrupt::clean_up(
+            [Some(&self.output), self.header.as_ref(), self.source.as_ref()].into_iter().flatten().cloned(),
+        );
         let inputs = match read_each(&self.inputs, Input::from_argument) {
             Ok(inputs) => inputs,
             Err(status) => return Ok(status),

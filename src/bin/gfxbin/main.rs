@@ -7,6 +7,7 @@ mod explain;
 mod filter;
 mod gpus;
 mod inspect;
+mod interrupt;
 mod kernels;
 mod list;
 mod manual;
@@ -85,6 +86,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    interrupt::survive_file_size_limit();
     progress::start();
     let outcome = match Cli::parse().command {
         Command::List(args) => args.run(),
@@ -115,10 +117,4 @@ fn main() -> ExitCode {
 /// These paths, under this process's environment and progress bar.
 fn inputs(paths: &[PathBuf]) -> Inputs {
     Inputs { environment: Environment::of_process(), progress: progress::PROGRESS.clone(), ..paths.into() }
-}
-
-/// For commands that write files: an interrupt must not leave a temporary one behind.
-fn clean_up_on_interrupt() {
-    // Without the handler the outputs are still whole or absent.
-    let _ = ctrlc::set_handler(|| gfxbin::output::abandon_and_exit(130));
 }

@@ -53,7 +53,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        crate::clean_up_on_interrupt();
+        crate::interrupt::clean_up([self.output.clone()]);
         let otherwise = if self.decompress { Packing::Plain } else { Packing::AsBefore };
         let options = Options {
             choice: Choice { keep: TargetList::flatten(&self.keep), drop: TargetList::flatten(&self.drop) },

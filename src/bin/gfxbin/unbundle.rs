@@ -6,7 +6,7 @@ use gfxbin::{Result, bundle::compressed::HashCheck};
 
 use crate::{
     filter::Filter,
-    view::{Status, View},
+    view::{self, Status, View},
 };
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
     /// A file, directory, package or file:// URI; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The directory to write to; it is created if need be
+    /// The directory to write to; it is created if need be. - sends one payload to standard output
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     #[command(flatten)]
@@ -45,14 +45,18 @@ impl Verification {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        crate::clean_up_on_interrupt();
+        crate::interrupt::clean_up([self.output.clone()]);
         let written = gfxbin::extract::extract(
             crate::inputs(&self.paths),
             &self.filter.selection(),
             self.verification.check(),
             &self.output,
         )?;
-        let shown = self.view.show(&written, &written.inputs.errors)?;
+        let shown = if view::is_standard_output(&self.output) {
+            view::complain(&written.inputs.errors)
+        } else {
+            self.view.show(&written, &written.inputs.errors)?
+        };
         if written.inputs.errors.is_empty() {
             self.filter.check_matched(!written.files.is_empty(), &written.inputs);
         }

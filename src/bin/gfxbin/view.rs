@@ -1,12 +1,10 @@
 //! Showing a result: the format, the terminal, and the exit status.
 
-use std::{
-    io::{self, BufWriter, Write},
-    path::Path,
-};
+use std::io::{self, BufWriter, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
+pub use gfxbin::output::is_standard_output;
 use gfxbin::{
     Error, Result,
     report::{Medium, Page, Report, printable},
@@ -86,9 +84,4 @@ pub fn tell(label: &str, text: &str) {
     crate::progress::finish();
     let style = anstyle::AnsiColor::Red.on_default().bold();
     let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}: {}", printable(text));
-}
-
-/// Whether an output file is standard output, where a report would corrupt it.
-pub fn is_standard_output(path: &Path) -> bool {
-    ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == Path::new(name))
 }

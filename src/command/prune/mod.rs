@@ -110,7 +110,7 @@ pub fn prune(input: &Path, options: &Options, output: &Path) -> Result<Pruned> {
         return Err(Error::refused("this is a directory; prune its files one at a time").in_file(input.display()));
     }
     let artifact = input::open(input)?;
-    output::ProtectedFiles::new(artifact.file.as_deref()).refuse_to_replace(output)?;
+    output::ProtectedFiles::new([input]).refuse_to_replace(output)?;
     let in_input = |error: Error| error.in_file(&artifact.path);
     let plans = plan(&artifact, options).map_err(in_input)?;
     let bytes = rewrite(&artifact, &plans).map_err(in_input)?;

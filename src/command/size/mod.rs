@@ -23,7 +23,7 @@ use crate::{
     Artifact, Inputs, Result,
     format::host::HostFile,
     io::input::{self, InputSummary},
-    model::artifact::in_order,
+    model::artifact::{Kind, in_order},
 };
 
 /// The answer of [`size`]. Each list has its largest row first.
@@ -157,6 +157,8 @@ fn account_for_host(artifact: &Artifact, mut left: u64, breakdowns: &mut Breakdo
     for pair in artifact.bundles.windows(2) {
         if let [one, next] = pair
             && (one.host, &one.member, &one.section) == (next.host, &next.member, &next.section)
+            && one.embedded.is_none()
+            && next.embedded.is_none()
             && (one.host.is_none() || one.section.is_some())
         {
             add(ledger::PACKAGING, "padding", next.offset.saturating_sub(one.offset + one.size));
@@ -173,7 +175,7 @@ fn account_for_host(artifact: &Artifact, mut left: u64, breakdowns: &mut Breakdo
             }
         }
     }
-    if artifact.hosts.is_empty() {
+    if artifact.hosts.is_empty() && artifact.kind != Kind::IreeModule {
         add(ledger::PACKAGING, "headers", u64::MAX)
     } else {
         add(ledger::HOST, "host", u64::MAX)

@@ -14,10 +14,11 @@ use serde::Serialize;
 
 use crate::{
     Artifact, Error, Inputs, Result,
+    base::words,
     format::bundle::compressed::HashCheck,
     io::{
         input::{self, InputSummary},
-        output::{self, Staged},
+        output::{self, Output, Staged, StagedDirectory},
     },
     model::artifact::{Bundle, Content, Entry, EntryCode, Selection, copy_entries, in_order},
     target::TargetId,
@@ -50,6 +51,26 @@ pub struct ExtractedFile {
     pub size: u64,
 }
 
+impl ExtractedFile {
+    /// All but its path.
+    fn of(artifact: &Artifact, bundle: &Bundle, entry: &Entry) -> Self {
+        Self {
+            path: String::new(),
+            source: artifact.path.to_string(),
+            bundle: bundle.index,
+            id: entry.id.to_string(),
+            target: entry.target.clone(),
+            size: entry.size,
+        }
+    }
+}
+
+/// Where payloads wait, and the name that errors give that place.
+struct Staging<'a> {
+    directory: &'a StagedDirectory,
+    shown: &'a Path,
+}
+
 /// A payload that is written and waits for its name.
 struct Pending {
     staged: Staged,
@@ -59,6 +80,8 @@ struct Pending {
 }
 
 /// Writes each chosen, non-empty payload into `directory`. An input with an error yields no files at all.
+///
+/// If `directory` is `-`, the one chosen payload goes to standard output.
 ///
 /// ```
 /// use gfxbin::{artifact::Selection, bundle::compressed::HashCheck, extract::extract};
@@ -75,24 +98,81 @@ pub fn extract(
     check: HashCheck,
     directory: &Path,
 ) -> Result<Extraction> {
+    let inputs = inputs.into();
+    if output::is_standard_output(directory) {
+        return extract_to_stdout(&inputs, selection, check, directory);
+    }
     let created: Vec<&Path> = directory.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
-    fs::create_dir_all(directory).map_err(|error| Error::from(error).in_file(directory.display()))?;
-    let scan = input::scan(inputs, |artifact| {
-        in_order(artifact.bundles.par_iter().map(|bundle| stage_bundle(artifact, bundle, selection, check, directory)))
-    });
-    let files = publish(scan.results.into_iter().flatten().flatten().collect(), directory);
-    // Removing a directory fails unless it is empty, which is when it should go.
-    created.iter().for_each(|directory| drop(fs::remove_dir(directory)));
-    Ok(Extraction { files: files?, inputs: scan.inputs })
+    let extract = || {
+        let in_directory = |error| Error::from(error).in_file(directory.display());
+        fs::create_dir_all(directory).map_err(in_directory)?;
+        let staging = StagedDirectory::create(directory).map_err(in_directory)?;
+        let (pending, summary) = stage(&inputs, selection, check, &Staging { directory: &staging, shown: directory });
+        Ok(Extraction { files: publish(pending, &inputs, directory)?, inputs: summary })
+    };
+    let extraction = extract();
+    for directory in created {
+        // This fails unless the directory is empty, which is when it should go.
+        let _ = fs::remove_dir(directory);
+    }
+    extraction
 }
 
-fn publish(mut pending: Vec<Pending>, directory: &Path) -> Result<Vec<ExtractedFile>> {
+/// Payloads in a row could not be told apart, so there must be only one.
+fn extract_to_stdout(inputs: &Inputs, selection: &Selection, check: HashCheck, stdout: &Path) -> Result<Extraction> {
+    output::ProtectedFiles::new(inputs.paths()).refuse_to_replace(stdout)?;
+    let scan = input::scan(inputs, |artifact| {
+        let mut chosen = Vec::new();
+        for bundle in &artifact.bundles {
+            for entry in choose(bundle, selection)? {
+                chosen.push((ExtractedFile::of(artifact, bundle, entry), bundle, entry));
+            }
+        }
+        let payload = match &chosen[..] {
+            [(_, bundle, entry)] => Some(bundle.open(check)?.payload(entry)?.detached()),
+            _ => None,
+        };
+        Ok((chosen.into_iter().map(|(file, ..)| file).collect::<Vec<_>>(), payload))
+    });
+    let (files, payloads): (Vec<_>, Vec<_>) = scan.results.into_iter().unzip();
+    let mut files: Vec<ExtractedFile> = files.into_iter().flatten().collect();
+    if files.len() > 1 {
+        let count = words::count(files.len(), "payload");
+        return Err(Error::refused(format!(
+            "{count} match, and standard output takes one; narrow the choice, or give a directory"
+        )));
+    }
+    if let (Some(file), Some(payload)) = (files.first_mut(), payloads.into_iter().flatten().next()) {
+        file.path = stdout.display().to_string();
+        let mut output = Output::create(stdout, 0)?;
+        output.write_all(&payload)?;
+        output.commit()?;
+    }
+    Ok(Extraction { files, inputs: scan.inputs })
+}
+
+fn stage(
+    inputs: &Inputs,
+    selection: &Selection,
+    check: HashCheck,
+    staging: &Staging<'_>,
+) -> (Vec<Pending>, InputSummary) {
+    let scan = input::scan(inputs, |artifact| {
+        in_order(artifact.bundles.par_iter().map(|bundle| stage_bundle(artifact, bundle, selection, check, staging)))
+    });
+    let by_bundle = scan.results.into_iter().flatten();
+    (by_bundle.flatten().collect(), scan.inputs)
+}
+
+fn publish(mut pending: Vec<Pending>, inputs: &Inputs, directory: &Path) -> Result<Vec<ExtractedFile>> {
     let mut taken = names::Taken::default();
     let mut sources: Vec<PathBuf> = pending.iter_mut().filter_map(|payload| payload.source_file.take()).collect();
     sources.dedup();
-    let sources = output::ProtectedFiles::new(sources.iter().map(PathBuf::as_path));
+    let sources = output::ProtectedFiles::new(sources.iter().map(PathBuf::as_path).chain(inputs.paths()));
     let paths: Vec<PathBuf> = pending.iter().map(|payload| directory.join(taken.unique(&payload.name))).collect();
-    paths.iter().try_for_each(|path| sources.refuse_to_replace(path))?;
+    for path in &paths {
+        sources.refuse_to_replace(path)?;
+    }
     let publish = |(payload, path): (Pending, PathBuf)| {
         payload.staged.publish(&path).map_err(|error| Error::from(error).in_file(path.display()))?;
         Ok(ExtractedFile { path: path.display().to_string(), ..payload.file })
@@ -105,33 +185,28 @@ fn stage_bundle(
     bundle: &Bundle,
     selection: &Selection,
     check: HashCheck,
-    directory: &Path,
+    staging: &Staging<'_>,
 ) -> Result<Vec<Pending>> {
     let entries = choose(bundle, selection)?;
     let mut pending = Vec::new();
     // A batch at a time, to stay under the limit on open files.
     for batch in entries.chunks(128) {
-        let stage = |entry: &&Entry| {
-            Staged::create(directory, entry.size).map_err(|error| Error::from(error).in_file(directory.display()))
-        };
-        let (staged, files): (Vec<_>, Vec<_>) =
-            batch.iter().map(stage).collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        let mut writers: Vec<_> =
-            files.into_iter().map(|file| Sniffed { file, start: Vec::new(), directory }).collect();
+        let (mut staged, mut writers) = (Vec::new(), Vec::new());
+        for entry in batch {
+            let created = Staged::create(staging.directory.path(), entry.size);
+            let (temporary, file) = created.map_err(|error| Error::from(error).in_file(staging.shown.display()))?;
+            staged.push(temporary);
+            writers.push(Sniffed { file, start: Vec::new(), directory: staging.shown });
+        }
         copy_entries(bundle, batch.iter().copied().zip(&mut writers).collect(), check)?;
-        pending.extend(batch.iter().zip(staged).zip(writers).map(|((entry, staged), writer)| Pending {
-            staged,
-            name: names::Name::of(artifact, bundle, entry, Content::of(&writer.start)),
-            source_file: artifact.file.clone(),
-            file: ExtractedFile {
-                path: String::new(),
-                source: artifact.path.to_string(),
-                bundle: bundle.index,
-                id: entry.id.to_string(),
-                target: entry.target.clone(),
-                size: entry.size,
-            },
-        }));
+        for ((entry, staged), writer) in batch.iter().zip(staged).zip(writers) {
+            pending.push(Pending {
+                staged,
+                name: names::Name::of(artifact, bundle, entry, Content::of(&writer.start)),
+                source_file: artifact.file.clone(),
+                file: ExtractedFile::of(artifact, bundle, entry),
+            });
+        }
     }
     Ok(pending)
 }

@@ -13,6 +13,7 @@
 //! ```
 
 mod descriptor;
+mod extent;
 mod fields;
 mod header;
 mod metadata;
@@ -21,6 +22,7 @@ mod occupancy;
 mod symbols;
 
 pub use descriptor::Descriptor;
+pub(crate) use extent::extent;
 pub use fields::Field;
 pub use header::Header;
 pub use metadata::{Argument, Kernel, Keys, Metadata};

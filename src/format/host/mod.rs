@@ -2,11 +2,17 @@
 
 mod archive_writer;
 pub mod entry_sections;
+mod needs;
+mod role;
+mod symbols;
 
 use std::fmt;
 
 pub use archive_writer::write_archive;
-use object::{FileKind, Object, ObjectKind, ObjectSection, read::archive::ArchiveFile};
+pub(crate) use needs::{Needs, System};
+use object::{FileKind, Object, ObjectKind, ObjectSection, ObjectSegment, read::archive::ArchiveFile};
+pub use role::HostRole;
+pub(crate) use symbols::symbols_at;
 
 use crate::{Error, Result, base::bytes, target::EntryId};
 
@@ -53,6 +59,21 @@ impl<'a> Section<'a> {
     /// Whether this says that the device code was moved to kpack archives.
     pub fn is_kpack_marker(&self) -> bool {
         matches!(self.name, ".rocm_kpack_ref" | ".kpackrf")
+    }
+
+    /// Whether this is where compilers put any constant, variable or function.
+    pub fn is_general_purpose(&self) -> bool {
+        let prefixes = [".rodata", ".lrodata", ".rdata", ".data", ".ldata", ".tdata", ".text", ENTRY_SECTION_PREFIX];
+        prefixes.iter().any(|prefix| self.name.starts_with(prefix))
+    }
+
+    /// Whether this is made by the toolchain for its own use, so that a program cannot have put device code in it.
+    pub fn holds_only_tables(&self) -> bool {
+        let names = [".symtab", ".strtab", ".dynsym", ".dynstr", ".hash", ".gnu.hash", ".pdata", ".xdata", ".reloc"];
+        let prefixes = [".rela.", ".rel.", ".debug", ".zdebug", ".eh_frame", ".gcc_except_table"];
+        names.contains(&self.name)
+            || prefixes.iter().any(|prefix| self.name.starts_with(prefix))
+            || self.is_cuda_fatbin()
     }
 
     /// Whether this holds NVIDIA device code.
@@ -114,12 +135,19 @@ impl<'a> HostFile<'a> {
     /// Reads the section table.
     pub fn parse(data: &'a [u8]) -> Result<Self> {
         let damaged = |error| Error::damaged("the host file", error).at(0);
-        let file = object::File::parse(data).map_err(|error| lost_section_table(data).unwrap_or(damaged(error)))?;
+        check_section_table(data)?;
+        let file = object::File::parse(data).map_err(damaged)?;
         let mut sections = Vec::new();
         for section in file.sections() {
             let Some((offset, size)) = section.file_range().filter(|(_, size)| *size > 0) else { continue };
             let name = str::from_utf8(section.name_bytes().map_err(damaged)?).unwrap_or_default();
             sections.push(Section { name, offset, data: bytes::slice(data, offset, size, "a section")? });
+        }
+        // With no section table at its end, only the segments show that a file was cut short.
+        if sections.is_empty() && file.kind() != ObjectKind::Core {
+            for (offset, size) in file.segments().map(|segment| segment.file_range()).filter(|(_, size)| *size > 0) {
+                bytes::slice(data, offset, size, "a segment")?;
+            }
         }
         let kind = match &file {
             // A position-independent program differs from a library only in asking for an interpreter.
@@ -133,13 +161,23 @@ impl<'a> HostFile<'a> {
     }
 }
 
-/// The usual damage is an interrupted copy, which deserves plainer words than the parser's.
-fn lost_section_table(data: &[u8]) -> Option<Error> {
+/// The usual damage is an interrupted copy, which cuts off the section table or leaves zeros in its place.
+pub(crate) fn check_section_table(data: &[u8]) -> Result<()> {
     use object::read::elf::FileHeader;
-    let header = object::elf::FileHeader64::<object::Endianness>::parse(data).ok()?;
-    let endian = header.endian().ok()?;
-    let size = u64::from(header.e_shnum(endian)) * u64::from(header.e_shentsize(endian));
-    bytes::slice(data, header.e_shoff(endian), size, "the ELF section table").err()
+    let Ok(header) = object::elf::FileHeader64::<object::Endianness>::parse(data) else { return Ok(()) };
+    let Ok(endian) = header.endian() else { return Ok(()) };
+    let (offset, count) = (header.e_shoff(endian), u64::from(header.e_shnum(endian)));
+    if offset == 0 || count < 2 {
+        return Ok(());
+    }
+    let row_size = u64::from(header.e_shentsize(endian));
+    let table = bytes::slice(data, offset, count * row_size, "the ELF section table")?;
+    let last_row = bytes::tail(table, (count - 1) * row_size);
+    if last_row.iter().all(|byte| *byte == 0) {
+        let reason = "it ends in zeros, as after an interrupted copy or download";
+        return Err(Error::damaged("the ELF section table", reason).at(offset));
+    }
+    Ok(())
 }
 
 /// One member of an `ar` archive.

@@ -1,63 +1,91 @@
 //! Expanding directories into files.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     fs, io,
     path::{Path, PathBuf},
 };
 
 use walkdir::WalkDir;
 
-use crate::{Error, Result};
+use crate::Error;
 
-/// The regular files under `root`, sorted within each directory.
+/// What a directory holds, besides directories, devices and pipes.
+pub(super) enum Item {
+    File(PathBuf),
+    DanglingLink(PathBuf),
+    Unreadable(Error),
+}
+
+/// The items under `root`, sorted within each directory.
 ///
 /// What is reached through a symbolic link comes last, so that a file with several names is first met under its own.
-pub(super) fn files(root: &Path) -> Vec<Result<PathBuf>> {
-    let mut files = Vec::new();
+pub(super) fn items(root: &Path) -> Vec<Item> {
+    let mut items = Vec::new();
+    let real_root = match fs::canonicalize(root) {
+        Ok(real) => real,
+        Err(error) => return vec![unreadable(root, error)],
+    };
+    let mut walked: HashSet<PathBuf> = HashSet::new();
     let mut links = VecDeque::from([root.to_owned()]);
-    let mut walked: Vec<PathBuf> = Vec::new();
     while let Some(link) = links.pop_front() {
-        // A link that leads nowhere holds no code. Packages ship them for what other packages install.
-        let Ok(real) = fs::canonicalize(&link) else { continue };
-        if real.is_file() {
-            files.push(Ok(link));
-            continue;
-        }
-        let is_above_root = walked.first().is_some_and(|root| root.starts_with(&real));
-        if is_above_root || walked.iter().any(|done| real.starts_with(done)) {
-            continue;
-        }
-        walked.push(real);
-        for entry in WalkDir::new(&link).min_depth(1).sort_by_file_name() {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() => files.push(Ok(entry.into_path())),
-                Ok(entry) if entry.file_type().is_symlink() => links.push_back(entry.into_path()),
-                Ok(_) => {}
-                Err(error) => {
-                    let place = error.path().unwrap_or(&link).display().to_string();
-                    let cause = error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into());
-                    files.push(Err(Error::from(cause).in_file(place)));
+        let real = match fs::metadata(&link) {
+            Ok(metadata) if metadata.is_dir() => fs::canonicalize(&link),
+            Ok(metadata) => {
+                items.extend(metadata.is_file().then_some(Item::File(link)));
+                continue;
+            }
+            Err(error) => Err(error),
+        };
+        match real {
+            Ok(real) => {
+                let is_above_root = real != real_root && real_root.starts_with(&real);
+                if !is_above_root && !real.ancestors().any(|directory| walked.contains(directory)) {
+                    walk(&link, &real, &walked, &mut items, &mut links);
+                    walked.insert(real);
                 }
+            }
+            Err(error) if leads_nowhere(&error) => items.push(Item::DanglingLink(link)),
+            Err(error) => items.push(unreadable(&link, error)),
+        }
+    }
+    items
+}
+
+/// Walks `directory`, whose real path is `real`, without following links or entering what was `walked` before.
+fn walk(
+    directory: &Path,
+    real: &Path,
+    walked: &HashSet<PathBuf>,
+    items: &mut Vec<Item>,
+    links: &mut VecDeque<PathBuf>,
+) {
+    let is_new = |entry: &walkdir::DirEntry| {
+        !entry.file_type().is_dir()
+            || !walked.contains(&real.join(entry.path().strip_prefix(directory).unwrap_or(real)))
+    };
+    for entry in WalkDir::new(directory).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_new) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => items.push(Item::File(entry.into_path())),
+            Ok(entry) if entry.file_type().is_symlink() => links.push_back(entry.into_path()),
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(directory).to_owned();
+                items.push(unreadable(&path, error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into())));
             }
         }
     }
-    files
 }
 
-/// What all names of one file have in common.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Identity(#[cfg(unix)] [u64; 2], #[cfg(not(unix))] PathBuf);
-
-impl Identity {
+/// Whether a link's target does not exist, and is not merely out of reach.
+fn leads_nowhere(error: &io::Error) -> bool {
     #[cfg(unix)]
-    pub(crate) fn of(path: &Path) -> io::Result<Self> {
-        use std::os::unix::fs::MetadataExt;
-        fs::metadata(path).map(|metadata| Self([metadata.dev(), metadata.ino()]))
+    if error.raw_os_error() == Some(libc::ELOOP) {
+        return true;
     }
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
 
-    #[cfg(not(unix))]
-    pub(crate) fn of(path: &Path) -> io::Result<Self> {
-        fs::canonicalize(path).map(Self)
-    }
+fn unreadable(path: &Path, error: io::Error) -> Item {
+    Item::Unreadable(Error::from(error).in_file(path.display()))
 }

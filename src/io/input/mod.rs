@@ -3,82 +3,36 @@
 mod directory;
 mod found;
 mod inputs;
-mod look;
+mod links;
+pub(crate) mod look;
+pub(crate) mod meter;
+mod names;
 mod needed;
-mod package;
+#[cfg(feature = "packages")]
+pub(crate) mod package;
+mod reader;
 mod source;
 mod split;
-mod stream;
+mod summary;
 mod uri;
 
 use std::{
-    collections::BTreeSet,
     path::Path,
     sync::{Mutex, PoisonError},
 };
 
 use found::{Found, Visit};
 pub use inputs::{Environment, Input, Inputs};
+pub use links::Links;
+use meter::Meter;
 pub use needed::Dependencies;
-use package::{Origin, Reader};
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::Serialize;
-use source::Source;
-use stream::Meter;
+use reader::{Origin, Reader};
+use source::{Source, Work};
+pub use summary::{InputSummary, NotRead, NotReadKind, OtherFile};
 pub use uri::Uri;
 
-use crate::{Artifact, Blob, Error, Location, Progress, Result, model::runtime::TensileFile, target::TargetId};
-
-/// A binary that holds no AMD device code.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct OtherFile {
-    /// The file.
-    pub path: Location,
-    /// What it is instead.
-    pub description: String,
-}
-
-/// A file that might hold device code, and was not read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct NotRead {
-    /// The file.
-    pub path: Location,
-    /// Which of the two cases this is.
-    pub kind: NotReadKind,
-    /// What it is, as a clause: "it is named as a library, but is a git-LFS pointer".
-    pub reason: String,
-}
-
-/// Why a file that is not damaged was not read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum NotReadKind {
-    /// It is named as a library, a code object or a package, and is something else.
-    Misnamed,
-    /// It is a container that gfxbin recognises and does not read.
-    Unsupported,
-}
-
-/// What a scan met besides its results. Every result type carries one.
-#[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct InputSummary {
-    /// The binaries that hold no AMD device code.
-    pub other_files: Vec<OtherFile>,
-    /// The files that might hold device code, and were not read.
-    pub not_read: Vec<NotRead>,
-    /// The inputs that could not be read.
-    pub errors: Vec<Error>,
-    /// The targets of all inputs, chosen or not, to show when a filter matches nothing.
-    #[serde(skip)]
-    pub targets: BTreeSet<TargetId>,
-    /// Whether any input holds AMD code. Bitcode for any processor has no target.
-    #[serde(skip)]
-    pub saw_amd_code: bool,
-    /// The files that are named as Tensile names its own.
-    #[serde(skip)]
-    pub tensile_files: Vec<TensileFile>,
-}
+use crate::{Artifact, Blob, Progress, Result};
 
 /// The outcome of [`scan`], in the order of the inputs. What involves kpack archives comes last.
 #[derive(Debug)]
@@ -128,29 +82,38 @@ fn scan_with<T: Send>(inputs: &Inputs, resolve: Resolve, visit: impl Fn(&Artifac
 
 fn find(inputs: &Inputs, resolve: Resolve, visit: Visit<'_>) -> Found {
     let sources = source::sources(&inputs.items);
-    inputs.progress.expect(sources.iter().flatten().map(|source| source.size).sum());
-    let read = |source: Result<Source>| {
-        source.and_then(|source| read(source, &inputs.progress, visit)).unwrap_or_else(Found::failed)
+    inputs.progress.expect(sources.iter().map(|source| source.size).sum());
+    let read = |source| read(source, &inputs.progress, visit).unwrap_or_else(Found::failed);
+    let mut found = if sources.len() == 1 {
+        // One small file is answered before a pool of threads could start.
+        sources.into_iter().map(read).fold(Found::default(), Found::merge)
+    } else {
+        sources.into_par_iter().map(read).reduce(Found::default, Found::merge)
     };
-    let mut found = sources.into_par_iter().map(read).reduce(Found::default, Found::merge);
     let waiting = std::mem::take(&mut found.waiting);
     if waiting.is_empty() { found } else { found.merge(resolve(waiting, &inputs.environment, visit)) }
 }
 
-fn read(source: Source, progress: &Progress, visit: Visit<'_>) -> Result<Found> {
-    let Source { input, location, named, size, .. } = source;
+fn read(Source { work, location, named, size, .. }: Source, progress: &Progress, visit: Visit<'_>) -> Result<Found> {
     progress.carry_on().map_err(|error| error.in_file(&location))?;
-    if !source.worth_reading {
-        return Ok(Found::named(&location, None));
-    }
-    let (path, file, data) = match input {
-        Input::Bytes(_, data) => (location, None, data),
-        Input::Path(path) if named && Uri::parse(&location).is_some() => return Found::of(open(&path)?, true, visit),
-        Input::Path(path) if path == Path::new("-") => (STDIN.into(), None, Blob::open(&path)?),
-        Input::Path(path) => (location, Some(path.clone()), Blob::open(&path)?),
+    let reader = |length: u64| Reader { visit, meter: Meter::new(length, size, progress.clone()) };
+    let (path, file, data) = match work {
+        Work::Done(found) => return Ok(*found),
+        Work::Read(Input::Bytes(_, data)) => (location, None, data),
+        Work::Read(Input::Path(path)) if named && Uri::parse(&location).is_some() => {
+            return Found::of(open(&path)?, true, visit);
+        }
+        Work::Read(Input::Path(path)) if path == Path::new("-") => (STDIN.into(), None, Blob::open(&path)?),
+        Work::Read(Input::Path(path)) => {
+            let data = Blob::open(&path)?;
+            (location, Some(path), data)
+        }
+        #[cfg(feature = "packages")]
+        Work::Image(image) => {
+            return Ok(reader(size).read_image(&Origin { path: location, file: None, named, depth: 0 }, *image));
+        }
     };
-    let reader = Reader { visit, meter: Meter::new(data.len() as u64, size, progress.clone()) };
-    Ok(reader.read(&Origin { path, file, named, depth: 0 }, data))
+    Ok(reader(data.len() as u64).read(&Origin { path, file, named, depth: 0 }, data))
 }
 
 const STDIN: &str = "<stdin>";

@@ -1,17 +1,18 @@
 //! The shared libraries that a program loads, found as the dynamic linker would find them, without running anything.
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeSet, HashSet, VecDeque},
     env, fs,
     path::{Path, PathBuf},
 };
 
-use object::{Architecture, Endianness, Object, elf, read::elf::ElfFile64};
-
-use super::{Inputs, directory::Identity};
-use crate::Blob;
-
-const SYSTEM_DIRECTORIES: &[&str] = &["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+use super::{Environment, Inputs};
+use crate::{
+    Blob,
+    format::host::{Needs, System},
+    io::identity::Identity,
+};
 
 /// What some programs need, directly or not.
 #[derive(Debug, Default)]
@@ -22,49 +23,25 @@ pub struct Dependencies {
     pub missing: BTreeSet<String>,
 }
 
-#[derive(Default)]
-struct Needs {
-    architecture: Option<Architecture>,
-    is_windows: bool,
-    names: Vec<String>,
-    /// Searched before `LD_LIBRARY_PATH`, for the dependencies' dependencies too.
-    rpath: Vec<PathBuf>,
-    /// Searched after it, and only for this file's own.
-    runpath: Vec<PathBuf>,
-}
-
 impl Dependencies {
     /// Follows those of `inputs` that are ELF or PE files. A damaged one needs nothing here; reading it reports the damage.
     pub fn of(inputs: &Inputs) -> Self {
-        let paths: Vec<&Path> = inputs.paths().collect();
-        let mut dependencies = Self::default();
-        let mut seen: HashSet<_> = paths.iter().filter_map(|path| Identity::of(path).ok()).collect();
-        let system = std::cell::LazyCell::new(system_directories);
-        for (root, needs) in paths.iter().filter_map(|path| Some((path, Needs::of(path)?))) {
-            let variable = if needs.is_windows { "PATH" } else { "LD_LIBRARY_PATH" };
-            let mut listed: Vec<_> = inputs.environment.get(variable).iter().flat_map(env::split_paths).collect();
-            listed.splice(..0, root.parent().filter(|_| needs.is_windows).map(Path::to_owned));
-            let mut loaded = HashSet::new();
-            let mut queue = VecDeque::from([needs]);
-            while let Some(needs) = queue.pop_front() {
-                for name in needs.names.iter().filter(|name| loaded.insert((*name).clone())) {
-                    let rpath = needs.rpath.iter().filter(|_| needs.runpath.is_empty());
-                    let directories = rpath.chain(&listed).chain(&needs.runpath).chain(&*system);
-                    let candidates: Vec<PathBuf> = if name.contains('/') {
-                        vec![name.into()]
-                    } else {
-                        directories.map(|it| it.join(name)).collect()
-                    };
-                    let mut readable = candidates.into_iter().filter_map(|path| Some((Needs::of(&path)?, path)));
-                    match readable.find(|(its, _)| its.architecture.is_none_or(|it| Some(it) == needs.architecture)) {
-                        Some((mut its, path)) if Identity::of(&path).is_ok_and(|it| seen.insert(it)) => {
-                            its.rpath.extend(needs.rpath.iter().cloned());
-                            dependencies.found.push(path);
-                            queue.push_back(its);
-                        }
-                        Some(_) => {}
-                        None => drop(dependencies.missing.insert(name.clone())),
-                    }
+        let mut roots: Vec<(&Path, Needs)> = inputs.paths().filter_map(|path| Some((path, needs_of(path)?))).collect();
+        // A library that a program among the inputs loads is searched from as that program's, and not again on its own.
+        roots.sort_by_key(|(_, needs)| !needs.is_program);
+        let mut known: HashSet<Identity> = inputs.paths().flat_map(Identity::of).collect();
+        let (mut dependencies, mut reached) = (Self::default(), HashSet::new());
+        let configured: LazyCell<Vec<PathBuf>> = LazyCell::new(configured_directories);
+        for (path, needs) in roots {
+            if Identity::of(path).is_ok_and(|identity| reached.contains(&identity)) {
+                continue;
+            }
+            let (loaded, missing) = load(Module::root(path, needs), &inputs.environment, &configured);
+            dependencies.missing.extend(missing);
+            for (identity, path) in loaded {
+                reached.insert(identity.clone());
+                if known.insert(identity) {
+                    dependencies.found.push(path);
                 }
             }
         }
@@ -72,52 +49,174 @@ impl Dependencies {
     }
 }
 
-impl Needs {
-    /// `None` unless `path` is a regular file that a 64-bit process could load.
-    fn of(path: &Path) -> Option<Self> {
-        let data = path.is_file().then(|| Blob::open(path).ok())??;
-        match data.peek(&mut [0; 5]) {
-            [b'M', b'Z', ..] => Some(Self::of_windows(&data).unwrap_or_default()),
-            b"\x7fELF\x02" => Some(Self::of_elf(path, &data).unwrap_or_default()),
-            _ => None,
+/// A program or library in a process.
+struct Module {
+    needs: Needs,
+    /// What `$ORIGIN` stands for in it.
+    origin: PathBuf,
+    /// The `DT_RPATH` of the module that loaded it, of the one that loaded that, and so on.
+    inherited: Vec<PathBuf>,
+}
+
+impl Module {
+    /// Only a program's own path has its links resolved. A library's origin is where it was found, link or not.
+    fn root(path: &Path, needs: Needs) -> Self {
+        let real = if needs.is_program && path.is_symlink() { fs::canonicalize(path).ok() } else { None };
+        Self { origin: directory_of(real.as_deref().unwrap_or(path)), needs, inherited: Vec::new() }
+    }
+
+    /// The paths that `text` can stand for. `$LIB` is fixed when glibc is built, and differs between distributions.
+    fn expand(&self, text: &str) -> Vec<PathBuf> {
+        let fill = |text: &str, name: &str, value: &str| {
+            text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
+        };
+        let processor = self.needs.system.processor();
+        let mut paths = Vec::new();
+        for lib in [&format!("lib/{processor}-linux-gnu"), "lib64", "lib"] {
+            let text = fill(&fill(text, "LIB", lib), "PLATFORM", processor);
+            paths.push(PathBuf::from(fill(&text, "ORIGIN", &self.origin.to_string_lossy())));
         }
+        paths.dedup();
+        paths
     }
 
-    fn of_elf(path: &Path, data: &[u8]) -> Option<Self> {
-        let file = ElfFile64::<Endianness>::parse(data).ok()?;
-        let table = file.elf_dynamic_table().ok()?;
-        let strings = |tag| {
-            let of_tag = table.iter().filter(move |entry| entry.tag == tag);
-            of_tag.filter_map(|entry| Some(String::from_utf8_lossy(table.string(entry).ok()?).into_owned()))
-        };
-        let real = if path.is_symlink() { fs::canonicalize(path).ok()? } else { Path::new(".").join(path) };
-        let origin = real.parent()?.to_string_lossy();
-        let directories = |tag| {
-            let lists: Vec<String> = strings(tag).collect();
-            let expand = |it: &str| PathBuf::from(it.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin));
-            lists.iter().flat_map(|list| list.split(':')).map(expand).collect()
-        };
-        Some(Self {
-            architecture: Some(file.architecture()),
-            is_windows: false,
-            names: strings(elf::DT_NEEDED).collect(),
-            rpath: directories(elf::DT_RPATH),
-            runpath: directories(elf::DT_RUNPATH),
-        })
+    /// An empty list has no directories, but an empty item in a list is the current one.
+    fn directories(&self, list: Option<&str>, separators: &[char]) -> Vec<PathBuf> {
+        let Some(list) = list.filter(|list| !list.is_empty()) else { return Vec::new() };
+        list.split(separators).flat_map(|item| self.expand(item)).collect()
     }
 
-    fn of_windows(data: &[u8]) -> Option<Self> {
-        let names = goblin::pe::PE::parse(data).ok()?.libraries.iter().map(|name| (*name).to_owned()).collect();
-        Some(Self { is_windows: true, names, ..Self::default() })
+    /// Its `DT_RPATH`, which a `DT_RUNPATH` cancels, and those that it inherits.
+    fn rpath(&self) -> Vec<PathBuf> {
+        let own = self.needs.rpath.as_deref().filter(|_| self.needs.runpath.is_none());
+        [self.directories(own, &[':']), self.inherited.clone()].concat()
+    }
+
+    /// Where its dependencies are looked for, in order. `listed` come from the environment.
+    fn search_path(&self, listed: &[PathBuf], configured: &[PathBuf]) -> Vec<PathBuf> {
+        if self.needs.system == System::Windows {
+            return [listed, std::slice::from_ref(&self.origin)].concat();
+        }
+        let mut directories = if self.needs.runpath.is_none() { self.rpath() } else { Vec::new() };
+        directories.extend_from_slice(listed);
+        directories.extend(self.directories(self.needs.runpath.as_deref(), &[':']));
+        if self.needs.uses_default_directories {
+            directories.extend_from_slice(configured);
+            directories.extend(self.directories(Some("/$LIB:/usr/$LIB"), &[':']));
+        }
+        // Which level the CPU has is not known, so the build for the highest is taken.
+        let mut with_levels = Vec::new();
+        for directory in directories {
+            let by_level = directory.join("glibc-hwcaps");
+            if by_level.is_dir() {
+                with_levels.extend(self.needs.system.levels().iter().map(|level| by_level.join(level)));
+            }
+            with_levels.push(directory);
+        }
+        with_levels
+    }
+
+    /// The first file called `name` that is not for another machine. The loader stops at a damaged one too.
+    fn find(&self, name: &str, search_path: &[PathBuf]) -> Option<(PathBuf, Option<Needs>)> {
+        let mut candidates = Vec::new();
+        if name.contains('/') {
+            candidates = self.expand(name);
+        } else if self.needs.system == System::Windows {
+            candidates.extend(search_path.iter().filter_map(|directory| in_any_case(directory, name)));
+        } else {
+            candidates.extend(search_path.iter().map(|directory| directory.join(name)));
+        }
+        for path in candidates {
+            if !path.is_file() || fs::File::open(&path).is_err() {
+                continue;
+            }
+            match needs_of(&path) {
+                Some(needs) if needs.system != self.needs.system => {}
+                needs => return Some((path, needs)),
+            }
+        }
+        None
     }
 }
 
+/// The libraries that a process gets for `root`, breadth first as they are loaded, and the names that it does not find.
+fn load(
+    mut root: Module,
+    environment: &Environment,
+    configured: &LazyCell<Vec<PathBuf>>,
+) -> (Vec<(Identity, PathBuf)>, Vec<String>) {
+    let variable = |name| environment.get(name).map(|value| value.to_string_lossy());
+    let mut listed = Vec::new();
+    if root.needs.system == System::Windows {
+        listed.push(root.origin.clone());
+        listed.extend(environment.get("PATH").iter().flat_map(env::split_paths));
+    } else {
+        listed = root.directories(variable("LD_LIBRARY_PATH").as_deref(), &[':', ';']);
+        let preloaded = variable("LD_PRELOAD").unwrap_or_default();
+        let preloaded = preloaded.split([':', ' ']).filter(|name| !name.is_empty()).map(str::to_owned);
+        root.needs.names.splice(..0, preloaded);
+    }
+    let (mut loaded, mut missing) = (Vec::new(), Vec::new());
+    let mut names: HashSet<String> = root.needs.soname.iter().cloned().collect();
+    let mut files = HashSet::new();
+    let mut queue = VecDeque::from([root]);
+    while let Some(module) = queue.pop_front() {
+        let search_path = LazyCell::new(|| module.search_path(&listed, configured));
+        for name in &module.needs.names {
+            if !names.insert(name.clone()) {
+                continue;
+            }
+            let Some((path, needs)) = module.find(name, &search_path) else {
+                missing.push(name.clone());
+                continue;
+            };
+            let Some(identity) = Identity::of(&path).ok().filter(|it| files.insert(it.clone())) else { continue };
+            if let Some(needs) = needs {
+                // A library that is loaded also answers to its own name.
+                names.extend(needs.soname.clone());
+                queue.push_back(Module { needs, origin: directory_of(&path), inherited: module.rpath() });
+            }
+            loaded.push((identity, path));
+        }
+    }
+    (loaded, missing)
+}
+
+/// `None` unless `path` is a regular file that is a sound ELF or PE file.
+fn needs_of(path: &Path) -> Option<Needs> {
+    if !path.is_file() {
+        return None;
+    }
+    Needs::of(&Blob::open(path).ok()?)
+}
+
+fn directory_of(path: &Path) -> PathBuf {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")).to_owned()
+}
+
+/// The files in `directory`, in order. To a loader, one that cannot be read is empty.
+fn files_in(directory: &Path) -> BTreeSet<PathBuf> {
+    let Ok(entries) = fs::read_dir(directory) else { return BTreeSet::new() };
+    entries.map_while(Result::ok).map(|entry| entry.path()).collect()
+}
+
+fn in_any_case(directory: &Path, name: &str) -> Option<PathBuf> {
+    files_in(directory).into_iter().find(|path| path.file_name().is_some_and(|found| found.eq_ignore_ascii_case(name)))
+}
+
 /// The directories that `ldconfig` makes its cache from.
-fn system_directories() -> Vec<PathBuf> {
-    let more: BTreeSet<_> =
-        fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten().map(|it| it.path()).collect();
-    let files = more.into_iter().filter(|path| path.extension().is_some_and(|suffix| suffix == "conf"));
-    let texts: Vec<_> = files.chain(["/etc/ld.so.conf".into()]).filter_map(|it| fs::read_to_string(it).ok()).collect();
-    let lines = texts.iter().flat_map(|text| text.lines()).filter_map(|line| line.split('#').next()).map(str::trim);
-    lines.filter(|line| line.starts_with('/')).chain(SYSTEM_DIRECTORIES.iter().copied()).map(PathBuf::from).collect()
+fn configured_directories() -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = files_in(Path::new("/etc/ld.so.conf.d")).into_iter().collect();
+    files.retain(|path| path.extension().is_some_and(|suffix| suffix == "conf"));
+    files.push("/etc/ld.so.conf".into());
+    let mut directories = Vec::new();
+    for file in files {
+        for line in fs::read_to_string(file).unwrap_or_default().lines() {
+            let directory = line.split('#').next().unwrap_or_default().trim();
+            if directory.starts_with('/') {
+                directories.push(directory.into());
+            }
+        }
+    }
+    directories
 }

@@ -3,73 +3,152 @@
 use std::{
     collections::HashSet,
     fs::{self, File},
+    path::Path,
 };
 
 use rayon::prelude::*;
 
 use super::{
     Input,
-    directory::{self, Identity},
+    directory::{self, Item},
+    found::Found,
     look::{self, Head},
+    names,
 };
-use crate::{Error, Location, Result};
+use crate::{Blob, Error, Location, Result, io::identity::Identity};
 
-/// One input that the user named, or one file in a directory that they named.
-#[derive(Debug)]
+/// One input that the user named, or one file or image in a directory that they named.
 pub(super) struct Source {
-    pub(super) input: Input,
+    pub(super) work: Work,
     pub(super) location: Location,
     /// A file that the user named must be in a known format. One met in a directory need not.
     pub(super) named: bool,
-    /// False if only its name matters.
-    pub(super) worth_reading: bool,
     /// 0 where it is not known, as for a pipe.
     pub(super) size: u64,
     identity: Option<Identity>,
 }
 
+/// What is left to do for a source.
+pub(super) enum Work {
+    Read(Input),
+    /// A directory that is a container image.
+    #[cfg(feature = "packages")]
+    Image(Box<super::package::Image>),
+    /// The first look told all that there is to tell.
+    Done(Box<Found>),
+}
+
 impl Source {
-    fn new(input: Input, location: Location, named: bool) -> Self {
-        Self { input, location, named, worth_reading: true, size: 0, identity: None }
+    fn new(work: Work, location: Location) -> Self {
+        Self { work, location, named: false, size: 0, identity: None }
     }
 
-    /// `None` if a first look rules the file out.
-    fn looked_at(self) -> Result<Option<Self>> {
-        let path = match &self.input {
-            Input::Bytes(_, data) => return Ok(Some(Self { size: data.len() as u64, ..self })),
-            Input::Path(path) => path,
-        };
-        let look = || Ok::<_, Error>(look::is_worth_reading(&self.location, &Head::read(&mut File::open(path)?)?));
-        if !self.named && !look().map_err(|error| error.in_file(&self.location))? {
-            let is_tensile = look::tensile_name(&self.location).is_some();
-            return Ok(is_tensile.then_some(Self { worth_reading: false, ..self }));
+    fn done(found: Found) -> Self {
+        Self::new(Work::Done(Box::new(found)), Location::default())
+    }
+
+    fn named(input: &Input) -> Self {
+        let source = Self { named: true, ..Self::new(Work::Read(input.clone()), input.name().into()) };
+        match input {
+            Input::Bytes(_, data) => Self { size: data.len() as u64, ..source },
+            Input::Path(path) => source.on_disk(path),
         }
+    }
+
+    /// A path that cannot be looked up has no size or identity. Opening it says why.
+    fn on_disk(self, path: &Path) -> Self {
         let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
-        Ok(Some(Self { identity: Identity::of(path).ok(), size, ..self }))
+        Self { identity: Identity::of(path).ok(), size, ..self }
+    }
+
+    /// `None` if a first look shows that the item is of no interest.
+    fn under(root: &Path, item: Item) -> Option<Self> {
+        let path = match item {
+            Item::File(path) => path,
+            Item::DanglingLink(path) => {
+                return names::dangling(&Location::under(root, &path)).map(|link| Self::done(Found::not_read(link)));
+            }
+            Item::Unreadable(error) => return Some(Self::done(Found::failed(error))),
+        };
+        let location = Location::under(root, &path);
+        match File::open(&path).and_then(|mut file| Head::read(&mut file)) {
+            Ok(head) if look::is_worth_reading(&location, &head) => {
+                Some(Self::new(Work::Read(Input::Path(path.clone())), location).on_disk(&path))
+            }
+            Ok(head) => Found::passed_over(&location, &head).map(Self::done),
+            Err(error) => Some(Self::done(Found::failed(Error::from(error).in_file(location)))),
+        }
+    }
+
+    /// What is left of a file that is read under another name.
+    fn as_link(&self) -> Result<Found> {
+        let index = match &self.work {
+            Work::Read(Input::Path(path)) if look::is_tensile_index(&self.location) => {
+                Some(Blob::open(path)?.detached())
+            }
+            _ => None,
+        };
+        Ok(Found::link(&self.location, index))
     }
 }
 
-pub(super) fn sources(inputs: &[Input]) -> Vec<Result<Source>> {
-    let mut files = Vec::new();
+pub(super) fn sources(inputs: &[Input]) -> Vec<Source> {
+    let mut sources = Vec::new();
     for input in inputs {
         match input {
-            Input::Path(root) if root.is_dir() => {
-                for file in directory::files(root) {
-                    files.push(
-                        file.map(|file| Source::new(Input::Path(file.clone()), Location::under(root, &file), false)),
-                    );
-                }
-            }
-            _ => files.push(Ok(Source::new(input.clone(), input.name().into(), true))),
+            Input::Path(root) if root.is_dir() => sources.extend(in_directory(root)),
+            _ => sources.push(Source::named(input)),
         }
     }
-    let look = |file: Result<Source>| file.and_then(Source::looked_at).transpose();
-    let mut sources: Vec<Result<Source>> = files.into_par_iter().with_min_len(16).filter_map(look).collect();
     let mut seen = HashSet::new();
-    for source in sources.iter_mut().flatten() {
+    for source in &mut sources {
         if source.identity.take().is_some_and(|identity| !seen.insert(identity)) {
-            (source.worth_reading, source.size) = (false, 0);
+            *source = Source::done(source.as_link().unwrap_or_else(Found::failed));
         }
     }
     sources
+}
+
+fn in_directory(root: &Path) -> Vec<Source> {
+    let (items, images) = set_images_apart(root, directory::items(root));
+    let mut sources: Vec<Source> =
+        items.into_par_iter().with_min_len(16).filter_map(|item| Source::under(root, item)).collect();
+    sources.extend(images);
+    sources
+}
+
+#[cfg(not(feature = "packages"))]
+fn set_images_apart(_: &Path, items: Vec<Item>) -> (Vec<Item>, Vec<Source>) {
+    (items, Vec::new())
+}
+
+/// The layers of an image are not packages that are installed together: later ones replace and delete files of earlier ones.
+#[cfg(feature = "packages")]
+fn set_images_apart(root: &Path, mut items: Vec<Item>) -> (Vec<Item>, Vec<Source>) {
+    use super::package::Image;
+
+    let (mut images, mut parts, mut tried) = (Vec::new(), HashSet::new(), HashSet::new());
+    for item in &items {
+        let Item::File(path) = item else { continue };
+        let is_marker = path.file_name().and_then(|name| name.to_str()).is_some_and(Image::is_marker);
+        let Some(directory) = path.parent().filter(|directory| is_marker && tried.insert(*directory)) else { continue };
+        let open = |name: &str| {
+            let path = directory.join(name);
+            if path.is_file() { Blob::open(&path).map(|data| Some(data.detached())) } else { Ok(None) }
+        };
+        let location = Location::under(root, directory);
+        match Image::find(&open) {
+            Ok(Some(image)) => {
+                parts.extend(image.all_layers.iter().map(|name| directory.join(name)));
+                images.push(Source { size: image.size(), ..Source::new(Work::Image(Box::new(image)), location) });
+            }
+            Ok(None) => continue,
+            Err(error) => images.push(Source::done(Found::failed(error.in_file(directory.display())))),
+        }
+        parts.insert(directory.join("blobs"));
+    }
+    if !parts.is_empty() {
+        items.retain(|item| !matches!(item, Item::File(path) if path.ancestors().any(|it| parts.contains(it))));
+    }
+    (items, images)
 }

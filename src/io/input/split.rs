@@ -11,13 +11,13 @@ use rayon::prelude::*;
 
 use super::{
     Environment,
-    directory::Identity,
     found::{Found, Visit},
 };
 use crate::{
     Artifact, Error, Location, Result,
     analysis::launch::{self, WrapperKind},
     format::kpack::{Marker, PLACEHOLDER},
+    io::identity::Identity,
     model::artifact::{Bundle, KpackStorage},
     target::TargetId,
 };

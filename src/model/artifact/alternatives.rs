@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Bundle, Container, Storage, walk::entry_in};
+use super::{Bundle, Container, Entry, Storage};
 use crate::{
     Blob, Result,
     base::{bytes, limits},
@@ -26,6 +26,7 @@ impl Joiner {
         let joins = |open: &&mut Bundle| {
             [open.container, next.container] == [Container::OffloadBinary; 2]
                 && kind(open) == kind(&next)
+                && open.embedded == next.embedded
                 && next.entries.iter().all(|entry| !self.ids.contains(&entry.id))
                 && limits::ENTRIES.check(open.entries.len() as u64 + 1).is_ok()
         };
@@ -35,11 +36,18 @@ impl Joiner {
         }
         self.ids.extend(next.entries.iter().map(|entry| entry.id.clone()));
         let Some(open) = open else { return self.open.replace(next) };
-        next.entries.iter_mut().for_each(|entry| entry.offset += next.offset - open.offset);
+        for entry in &mut next.entries {
+            entry.offset += next.offset - open.offset;
+        }
         open.entries.append(&mut next.entries);
         open.size = next.offset + next.size - open.offset;
         open.storage = Storage::Plain(data.share(bytes::head(bytes::tail(data, open.offset), open.size)));
         None
+    }
+
+    /// Whether a bundle is held back, for the next may join it.
+    pub(super) fn is_open(&self) -> bool {
+        self.open.is_some()
     }
 
     pub(super) fn finish(self) -> Option<Bundle> {
@@ -65,8 +73,11 @@ pub(super) fn from_sections(file: &Blob, sections: &[Section<'_>]) -> Result<Vec
             limits::ENTRIES.check(*position as u64)?;
             groups.resize_with(groups.len().max(*position + 1), Vec::new);
             let record = Record { id: id.clone(), offset: bytes::offset_in(file, rest), size };
-            groups.get_mut(*position).into_iter().for_each(|group| group.push(record.clone()));
-            (*position, rest) = (*position + 1, bytes::tail(rest, size.max(1)));
+            if let Some(group) = groups.get_mut(*position) {
+                group.push(record);
+            }
+            *position += 1;
+            rest = bytes::tail(rest, size.max(1));
         }
     }
     groups.into_iter().map(|records| section_bundle(file, records)).collect()
@@ -87,7 +98,8 @@ fn section_bundle(file: &Blob, records: Vec<Record>) -> Result<Bundle> {
     let end = records.iter().map(|record| record.offset + record.size).max().unwrap_or_default();
     let size = records.iter().map(|record| record.size).sum();
     let span = file.slice(start, end - start, "the bundle's sections")?;
-    let entries = records.into_iter().map(|record| entry_in(&span, Record { offset: record.offset - start, ..record }));
+    let entries =
+        records.into_iter().map(|record| Entry::stored_in(&span, Record { offset: record.offset - start, ..record }));
     let entries = entries.collect::<Result<_>>().map_err(|error| error.at(start))?;
     Ok(Bundle { offset: start, size, ..Bundle::new(Container::Sections, Storage::Plain(span), entries) })
 }

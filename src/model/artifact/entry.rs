@@ -1,7 +1,8 @@
 //! One entry of a bundle.
 
 use crate::{
-    format::{bitcode, code_object},
+    Blob, Result,
+    format::{bitcode, bundle::plain::Record, code_object},
     target::{EntryId, TargetId},
 };
 
@@ -83,6 +84,15 @@ impl Entry {
     pub fn new(id: EntryId, offset: u64, size: u64, content: Content) -> Self {
         let target = id.target().or_else(|| content.header()?.target()).filter(|_| !id.is_host());
         Self { id, target, offset, size, content }
+    }
+
+    /// The entry for a payload that lies in `data` as it is.
+    pub(super) fn stored_in(data: &Blob, Record { id, offset, size }: Record) -> Result<Self> {
+        let content = Content::of(data.slice(offset, size, "the payload")?.peek(&mut [0; 64]));
+        if let Some(header) = content.header() {
+            header.check_fits(size).map_err(|error| error.at(offset).in_entry(&id))?;
+        }
+        Ok(Self::new(id, offset, size, content))
     }
 
     /// Whether the entry is for an AMD GPU.

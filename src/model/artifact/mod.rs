@@ -7,10 +7,12 @@ mod bundle;
 mod code;
 mod declarations;
 mod entry;
+mod in_host;
 mod kpack;
 mod launches;
 mod read;
 mod scatter;
+mod search;
 mod selection;
 mod usage;
 mod walk;
@@ -49,6 +51,8 @@ pub enum Kind {
     StaticArchive,
     /// Device code or its container, alone in a file.
     Bare(Container),
+    /// An IREE module, which holds code objects among its data.
+    IreeModule,
     /// None of the formats that gfxbin reads.
     Unknown,
 }
@@ -59,6 +63,7 @@ impl fmt::Display for Kind {
             Self::Host(description) => description.fmt(f),
             Self::StaticArchive => f.write_str("static archive"),
             Self::Bare(container) => container.fmt(f),
+            Self::IreeModule => f.write_str("IREE module"),
             Self::Unknown => f.write_str("file of unknown format"),
         }
     }
@@ -81,6 +86,13 @@ pub struct Host {
     pub has_cuda: bool,
     /// The section that says which kpack archives hold its device code.
     pub kpack_marker: Option<Blob>,
+}
+
+impl Host {
+    /// What it has to do with ROCm, besides holding device code. This reads its constants.
+    pub fn role(&self) -> Result<host::HostRole> {
+        host::HostRole::of(&self.data).map_err(|error| error.at(self.offset).in_member(self.member.as_deref()))
+    }
 }
 
 /// One file and the device code in it.
@@ -173,7 +185,7 @@ impl Artifact {
             _ if self.hosts.iter().any(|host| host.has_cuda) => "CUDA device code".to_owned(),
             _ if self.hosts.iter().any(|host| host.has_wrappers) => "HIP host code but no bundle".to_owned(),
             Kind::Bare(container) if container.is_bare_code() => "code for another machine".to_owned(),
-            Kind::Bare(_) => "no device entry".to_owned(),
+            Kind::Bare(_) | Kind::IreeModule => "no device entry".to_owned(),
             _ => "host code only".to_owned(),
         };
         format!("{} with {contents}", self.kind)

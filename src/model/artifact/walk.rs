@@ -1,4 +1,4 @@
-//! Walking a run of bundles by their lengths. Magic strings are never searched for, because payloads can contain them.
+//! Walking a run of bundles by their lengths, because their payloads can contain magic strings.
 
 use super::{Bundle, Container, Content, Entry, Storage, alternatives::Joiner};
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
 type Parser = fn(&Blob) -> Result<Bundle>;
 
 /// The dispatcher: one line for each container that can stand alone or in a run.
-pub(super) fn parser_for(data: &[u8]) -> Option<Parser> {
+fn parser_for(data: &[u8]) -> Option<Parser> {
     match data {
         _ if Comment::of(data).is_some() => Some(text_bundle),
         _ if bitcode::is_bitcode(data) => Some(bare_bitcode),
@@ -30,7 +30,7 @@ pub(super) fn parser_for(data: &[u8]) -> Option<Parser> {
     }
 }
 
-/// The containers that are also looked for in sections of any name, where bitcode or SPIR-V would be the host's own affair.
+/// The containers that are also searched for among data, where bitcode or SPIR-V would be the host's own affair.
 pub(super) fn embeddable_parser_for(data: &[u8]) -> Option<Parser> {
     match data {
         _ if data.starts_with(plain::MAGIC) => Some(plain_bundle),
@@ -46,40 +46,47 @@ pub(crate) fn starts_a_container(data: &[u8]) -> bool {
     parser_for(data).is_some()
 }
 
+/// Reads the container that starts `data`.
+pub(super) fn first_container(data: &Blob) -> Result<Bundle> {
+    match parser_for(data) {
+        Some(parse) => parse(data),
+        None => Err(Error::invalid("the data here", bytes::head(data, 24).escape_ascii(), "a bundle, or zeros").at(0)),
+    }
+}
+
 /// Calls `found` with each bundle of `data`, its offset set. Zeros may lie between bundles.
 pub(super) fn walk(data: &Blob, mut found: impl FnMut(Bundle)) -> Result<()> {
     let mut joiner = Joiner::default();
-    let walked = each_container(data, |bundle| joiner.push(data, bundle).into_iter().for_each(&mut found));
-    joiner.finish().into_iter().for_each(found);
+    let mut position = 0;
+    let mut walked = Ok(());
+    while let Some(zeros) = bytes::tail(data, position).iter().position(|byte| *byte != 0) {
+        let offset = position + zeros as u64;
+        match first_container(&data.share(bytes::tail(data, offset))) {
+            Ok(bundle) => {
+                position = offset + bundle.size;
+                if let Some(complete) = joiner.push(data, Bundle { offset, ..bundle }) {
+                    found(complete);
+                }
+            }
+            Err(error) => {
+                walked = Err(error.at(offset));
+                break;
+            }
+        }
+    }
+    if let Some(last) = joiner.finish() {
+        found(last);
+    }
     walked
 }
 
-fn each_container(data: &Blob, mut found: impl FnMut(Bundle)) -> Result<()> {
-    let mut position = 0;
-    while let Some(zeros) = bytes::tail(data, position).iter().position(|byte| *byte != 0) {
-        position += zeros as u64;
-        let rest = data.share(bytes::tail(data, position));
-        let unknown =
-            || Error::invalid("the data here", bytes::head(&rest, 24).escape_ascii(), "a bundle, or zeros").at(0);
-        let parsed = parser_for(&rest).ok_or_else(unknown).and_then(|parse| parse(&rest));
-        let bundle = Bundle { offset: position, ..parsed.map_err(|error| error.at(position))? };
-        position += bundle.size;
-        found(bundle);
-    }
-    Ok(())
-}
-
-/// The entry for a payload that lies in `data` as it is.
-pub(super) fn entry_in(data: &Blob, Record { id, offset, size }: Record) -> Result<Entry> {
-    let content = Content::of(data.slice(offset, size, "the payload")?.peek(&mut [0; 64]));
-    if let Some(header) = content.header() {
-        header.check_fits(size).map_err(|error| error.at(offset).in_entry(&id))?;
-    }
-    Ok(Entry::new(id, offset, size, content))
+/// Says which bundle of the run `data` failed, unless the run is bare code, which has no number.
+pub(super) fn number_error(error: Error, data: &[u8], number: usize) -> Error {
+    if matches!(Content::of(data), Content::CodeObject(_) | Content::Bitcode) { error } else { error.in_bundle(number) }
 }
 
 fn uncompressed(container: Container, data: Blob, records: Vec<Record>) -> Result<Bundle> {
-    let entries = records.into_iter().map(|record| entry_in(&data, record)).collect::<Result<_>>()?;
+    let entries = records.into_iter().map(|record| Entry::stored_in(&data, record)).collect::<Result<_>>()?;
     Ok(Bundle::new(container, Storage::Plain(data), entries))
 }
 

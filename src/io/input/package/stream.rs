@@ -1,50 +1,27 @@
-//! Compressed streams, and the limit on what one input may inflate to.
+//! Compressed streams, with what goes in counted as progress and what comes out charged to the limit.
 
-use std::{
-    io::{self, BufRead, Read},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::io::{self, BufRead, Read};
 
 use liblzma::{bufread::XzDecoder, stream::MtStreamBuilder};
 
 use crate::{
-    Progress, Result,
-    base::{
-        limits,
-        zstd_frame::{self, Window},
-    },
+    base::zstd_frame::{self, Window},
+    io::input::{look::Codec, meter::Meter},
 };
 
 /// What the threads of one xz decoder may hold. Past it, fewer are used.
 const XZ_THREAD_MEMORY: u64 = 256 << 20;
 /// The most that one xz decoder may allocate.
-const XZ_MEMORY: u64 = 1 << 30;
+pub(super) const XZ_MEMORY: u64 = 1 << 30;
 /// A decoder is given this much at a time, so that progress follows it.
 const STRIDE: usize = 1 << 20;
 
-/// A compression format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Codec {
-    Gzip,
-    Xz,
-    Zstd,
-}
-
 impl Codec {
-    pub(super) fn of(head: &[u8]) -> Option<Self> {
-        match head {
-            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            // `pzstd` starts with a frame that decoders skip.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, 4, 0, 0, 0, ..] => Some(Self::Zstd),
-            _ => None,
-        }
-    }
-
-    pub(super) fn decoder<'a>(self, input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    pub(crate) fn decoder<'a>(self, input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
             Self::Xz => Box::new(XzStreams(Some(xz_stream(input)?))),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
             Self::Zstd => Box::new(zstd_frame::decoder(input, Window::Package)?),
         })
     }
@@ -79,40 +56,7 @@ impl<R: BufRead> Read for XzStreams<R> {
     }
 }
 
-/// The account of one file on disk, and of all the packages inside it.
-pub(super) struct Meter {
-    limit: limits::Limit,
-    progress: Progress,
-    unpacked: AtomicU64,
-    /// Its bytes that [`Progress`] still waits for.
-    unread: AtomicU64,
-}
-
 impl Meter {
-    /// `expected` is the size that was announced to [`Progress`].
-    pub(super) fn new(size: u64, expected: u64, progress: Progress) -> Self {
-        Self { limit: limits::unpacked_size(size), progress, unpacked: 0.into(), unread: expected.into() }
-    }
-
-    /// Fails if `size` more bytes would be too many, so that a false size is refused before any work.
-    pub(super) fn expect(&self, size: u64) -> Result<()> {
-        self.progress.carry_on()?;
-        // Alone first, so that the figure in the error does not depend on how far other threads are.
-        self.limit.check(size)?;
-        self.limit.check(self.unpacked.load(Relaxed).saturating_add(size)).map(drop)
-    }
-
-    pub(super) fn charge(&self, size: u64) -> Result<()> {
-        let add = |unpacked: u64| Some(unpacked.saturating_add(size));
-        let _ = self.unpacked.fetch_update(Relaxed, Relaxed, add);
-        self.expect(0)
-    }
-
-    pub(super) fn advance(&self, size: u64) {
-        let unread = self.unread.fetch_update(Relaxed, Relaxed, |unread| Some(unread.saturating_sub(size)));
-        self.progress.advance(unread.unwrap_or(0).min(size));
-    }
-
     /// Counts what is read of `compressed` as progress.
     pub(super) fn input<'a>(&'a self, compressed: &'a [u8]) -> impl BufRead + 'a {
         Input { meter: self, rest: compressed }
@@ -122,11 +66,10 @@ impl Meter {
     pub(super) fn output<'a>(&'a self, decoder: impl Read + 'a) -> impl Read + 'a {
         Output { meter: self, decoder }
     }
-}
 
-impl Drop for Meter {
-    fn drop(&mut self) {
-        self.advance(u64::MAX);
+    /// What `compressed` inflates to.
+    pub(super) fn inflate<'a>(&'a self, codec: Codec, compressed: &'a [u8]) -> io::Result<impl Read + 'a> {
+        Ok(self.output(codec.decoder(self.input(compressed))?))
     }
 }
 
