@@ -94,6 +94,12 @@ impl Location {
         Some(Self { text: text.into(), ..self.clone() })
     }
 
+    /// For the directory of an input, the one above it. Its name must not matter; that two inputs share it may.
+    pub(crate) fn above_input(&self) -> Option<Self> {
+        let directory = self.text.strip_suffix(path::is_separator).filter(|_| self.member_starts.is_empty())?;
+        Some(Self::named(directory.split_at(name_start(directory)).0))
+    }
+
     fn innermost_start(&self) -> usize {
         self.member_starts.last().copied().unwrap_or(self.input_end)
     }

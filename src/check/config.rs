@@ -2,42 +2,25 @@
 //!
 //! Unknown keys are errors, because a misspelt one would switch a check off without a word.
 
-use std::{collections::BTreeMap, fmt::Display, fs, path::Path, str::FromStr};
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf, str::FromStr};
 
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
-use super::{Budget, Exemption, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope};
-use crate::{
-    Error, Result,
-    base::words,
-    model::runtime::Version,
-    target::{TargetId, parse_targets},
-};
+use super::{Baseline, Budget, Exemption, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope};
+use crate::{Error, Result, base::words, model::runtime::Version, target::{TargetId, parse_targets}};
 
-impl Options {
-    /// The name that the programs look for in the current directory.
-    pub const FILE_NAME: &str = "gfxbin.toml";
-
-    /// Reads a `gfxbin.toml`.
-    pub fn load(path: &Path) -> Result<Self> {
-        let read = || Self::from_toml(&encoding_rs::UTF_8.decode(&fs::read(path)?).0);
-        read().map_err(|error| error.in_file(path.display()))
-    }
-
-    /// Reads the text of a `gfxbin.toml`.
-    pub fn from_toml(text: &str) -> Result<Self> {
-        let File { require, rocm, rules, budget, exempt } =
-            toml::from_str(text).map_err(|error| explain(text, &error))?;
-        let levels = rules.into_iter().map(|(Parsed(subject), Parsed(level))| (subject, level)).collect();
-        let exemptions = exempt.into_iter().map(|Checked(exemption)| exemption).collect();
-        Ok(Self {
-            policy: Policy { show_notes: false, levels, exemptions },
-            require: require.0,
-            rocm: rocm.map(|rocm| version(text, &rocm)).transpose()?,
-            budgets: budget.into_iter().map(|Checked(budget)| budget).collect(),
-        })
-    }
+pub(super) fn parse(text: &str) -> Result<Options> {
+    let File { require, rocm, baseline, rules, budget, exempt } = toml::from_str(text).map_err(|error| explain(text, &error))?;
+    let levels = rules.into_iter().map(|(Parsed(selector), Parsed(level))| (selector, level)).collect();
+    let exemptions = exempt.into_iter().map(|Coherent(exemption)| exemption).collect();
+    Ok(Options {
+        policy: Policy { show_notes: false, levels, exemptions },
+        require: require.0,
+        rocm: rocm.map(|rocm| version(text, &rocm)).transpose()?,
+        budgets: budget.into_iter().map(|Coherent(budget)| budget).collect(),
+        baseline: baseline.as_deref().map(Baseline::from),
+    })
 }
 
 /// Read from the text, because TOML takes an unquoted 7.10 for the number 7.1.
@@ -64,10 +47,11 @@ fn explain(text: &str, error: &toml::de::Error) -> Error {
 #[serde(deny_unknown_fields, default)]
 struct File {
     require: Targets,
+    baseline: Option<PathBuf>,
     rocm: Option<toml::Spanned<toml::Value>>,
     rules: BTreeMap<Parsed<RuleSelector>, Parsed<Level>>,
-    budget: Vec<Checked<Budget>>,
-    exempt: Vec<Checked<Exemption>>,
+    budget: Vec<Coherent<Budget>>,
+    exempt: Vec<Coherent<Exemption>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -98,9 +82,9 @@ fn scope(path: Option<Parsed<PathPattern>>, kernel: Option<Parsed<Regex>>, targe
 }
 
 /// A table whose keys make sense together.
-struct Checked<T>(T);
+struct Coherent<T>(T);
 
-impl<'de> Deserialize<'de> for Checked<Budget> {
+impl<'de> Deserialize<'de> for Coherent<Budget> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let BudgetTable { path, kernel, target, size, spills, scratch } = BudgetTable::deserialize(deserializer)?;
         let (size, scratch) = (size.map(|size| size.0), scratch.map(|scratch| scratch.0));
@@ -114,7 +98,7 @@ impl<'de> Deserialize<'de> for Checked<Budget> {
     }
 }
 
-impl<'de> Deserialize<'de> for Checked<Exemption> {
+impl<'de> Deserialize<'de> for Coherent<Exemption> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let ExemptTable { rule, path, kernel, target, .. } = ExemptTable::deserialize(deserializer)?;
         if rule.is_none() && path.is_none() && kernel.is_none() && target.0.is_empty() {

@@ -5,12 +5,7 @@
 use std::ops::Range;
 
 use super::{Fault, Rule};
-use crate::{
-    Result,
-    format::code_object::{Descriptor, Kernel},
-    model::artifact::MachineCode,
-    target::Processor,
-};
+use crate::{Result, format::code_object::{Descriptor, Kernel, Occupancy}, model::artifact::MachineCode, target::{Processor, OffloadKind}};
 
 const ENTRY_ALIGNMENT: u64 = 256;
 const MAX_GROUP_SIZE: u64 = 1024;
@@ -65,35 +60,35 @@ impl KernelCheck<'_> {
 
     fn check_agreement(&mut self) {
         let (kernel, descriptor) = (self.kernel, self.descriptor);
-        let pairs = [
-            ("wave size", descriptor.wavefront_size(), kernel.wavefront_size),
+        // HIP takes these sizes from the metadata, and OpenMP's runtime from the descriptor. Only too little hurts.
+        let goes_by_descriptor = self.device.entry.id.offload_kind() == OffloadKind::OpenMp;
+        let sizes = [
             ("LDS size", descriptor.group_segment_fixed_size(), kernel.group_segment_fixed_size),
             ("scratch size", descriptor.private_segment_fixed_size(), kernel.private_segment_fixed_size),
-            // 0 means "not stated", and a smaller size only prefetches less.
-            (
-                "kernarg size",
-                descriptor.kernarg_size(),
-                kernel.kernarg_segment_size.filter(|size| *size < descriptor.kernarg_size()),
-            ),
-            // The runtime reads this flag from the descriptor.
-            (
-                "dynamic stack flag",
-                descriptor.uses_dynamic_stack().into(),
-                kernel.uses_dynamic_stack.filter(|uses| *uses).map(u64::from),
-            ),
         ];
-        for (what, in_descriptor, in_metadata) in pairs {
-            if let Some(in_metadata) = in_metadata.filter(|value| *value != in_descriptor) {
-                self.disagree(
-                    Rule::DescriptorMismatch,
-                    &format!("the descriptor and the metadata give a different {what}"),
-                    in_descriptor,
-                    in_metadata,
-                );
+        for (what, in_descriptor, in_metadata) in sizes {
+            let Some(in_metadata) = in_metadata else { continue };
+            let (used, other) = if goes_by_descriptor { (in_descriptor, in_metadata) } else { (in_metadata, in_descriptor) };
+            if used < other {
+                let message = format!("the descriptor and the metadata give a different {what}, and the runtime takes the smaller");
+                self.disagree(Rule::DescriptorMismatch, &message, in_descriptor, in_metadata);
             }
         }
+        if let Some(size) = kernel.wavefront_size.filter(|size| *size != descriptor.wavefront_size()) {
+            let message = "the descriptor and the metadata give a different wave size";
+            self.disagree(Rule::DescriptorMismatch, message, descriptor.wavefront_size(), size);
+        }
+        // The runtime reads this flag from the descriptor.
+        if kernel.uses_dynamic_stack == Some(true) && !descriptor.uses_dynamic_stack() {
+            self.disagree(Rule::DescriptorMismatch, "the descriptor and the metadata give a different dynamic stack flag", 0, 1);
+        }
+        // The descriptor's size only tells the hardware how much to prefetch.
+        if let Some(size) = kernel.kernarg_segment_size.filter(|size| *size < descriptor.kernarg_size()) {
+            let message = "the descriptor gives a larger kernarg size than the metadata";
+            self.disagree(Rule::ImpreciseMetadata, message, descriptor.kernarg_size(), size);
+        }
         if let Some(scratch) =
-            kernel.private_segment_fixed_size.filter(|size| *size > 0 && !descriptor.enables_scratch())
+            Some(descriptor.private_segment_fixed_size()).filter(|size| *size > 0 && !descriptor.enables_scratch())
         {
             let message = "the kernel needs scratch memory, and its descriptor does not enable it";
             self.report(Rule::DescriptorMismatch, message, &format!("{scratch} bytes"));
@@ -104,18 +99,15 @@ impl KernelCheck<'_> {
         let (kernel, descriptor) = (self.kernel, self.descriptor);
         let short =
             |granted: Option<u64>, used: Option<u64>| granted.zip(used).filter(|(granted, used)| granted < used);
+        // Compilers state both, and count exactly. Shipping assembly has a correct descriptor beside a generous count, on which
+        // the runtime does not act.
+        let is_hand_written = self.device.metadata.target.is_none() && descriptor.kernarg_size() == 0;
         if let Some((granted, used)) = short(descriptor.vgprs(), kernel.vgpr_count) {
-            self.disagree(
-                Rule::DescriptorMismatch,
-                "the descriptor grants fewer VGPRs than the kernel uses",
-                granted,
-                used,
-            );
+            let rule = if is_hand_written { Rule::ImpreciseMetadata } else { Rule::DescriptorMismatch };
+            self.disagree(rule, "the descriptor grants fewer VGPRs than the kernel uses", granted, used);
         }
         if let Some((granted, used)) = short(descriptor.sgprs(), kernel.sgpr_count) {
-            // Compilers state both, and count exactly. Shipping assembly has a correct descriptor beside a generous count.
-            let hand_written = self.device.metadata.target.is_none() && descriptor.kernarg_size() == 0;
-            let rule = if hand_written { Rule::SgprCount } else { Rule::DescriptorMismatch };
+            let rule = if is_hand_written { Rule::SgprCount } else { Rule::DescriptorMismatch };
             self.disagree(rule, "the descriptor grants fewer SGPRs than the metadata counts", granted, used);
         }
         let (granted, needed) = (descriptor.user_sgprs(), descriptor.user_sgprs_needed());
@@ -133,7 +125,10 @@ impl KernelCheck<'_> {
         let entry = self.descriptor.entry_address();
         let nearest =
             code.partition_point(|range| range.start <= entry).checked_sub(1).and_then(|index| code.get(index));
+        let is_at_its_symbol = self.device.symbols.entry_point(self.kernel).is_some_and(|it| it.address == entry);
         let problem = match nearest.is_some_and(|range| range.contains(&entry)) {
+            // A body with no instructions may lie at the very end.
+            false if self.device.has_no_instructions(self.kernel) && is_at_its_symbol => return,
             false => "a kernel's entry point is outside the code",
             true if !entry.is_multiple_of(ENTRY_ALIGNMENT) => "a kernel's entry point is not a multiple of 256",
             true => return,
@@ -144,10 +139,10 @@ impl KernelCheck<'_> {
     fn check_limits(&mut self, processor: &Processor) {
         let (Some(resources), Some(generation)) = (processor.resources, processor.generation) else { return };
         let (kernel, descriptor) = (self.kernel, self.descriptor);
-        let lds = kernel.group_segment_fixed_size.max(Some(descriptor.group_segment_fixed_size()));
+        let lds = kernel.group_segment_fixed_size.or(Some(descriptor.group_segment_fixed_size()));
         let needs = [
             ("bytes of LDS", lds, resources.lds_per_group),
-            ("VGPRs", kernel.vgpr_count.max(descriptor.vgprs()), resources.vgprs_per_wave),
+            ("VGPRs", descriptor.vgprs(), resources.vgprs_per_wave),
             // The whole allocation, special registers included: assembly often states that.
             ("SGPRs", kernel.sgpr_count, generation.sgprs_per_wave()),
             ("user SGPRs", Some(descriptor.user_sgprs()), generation.user_sgprs()),
@@ -162,6 +157,16 @@ impl KernelCheck<'_> {
                 let message = format!("a kernel needs more {what} than the {most} that its processor allows");
                 self.report(Rule::ResourceLimit, &message, &format!("it needs {needed}"));
             }
+        }
+        let Some(most) = Occupancy::largest_group(processor, kernel, &descriptor) else { return };
+        if let Some(size) = kernel.reqd_workgroup_size.map(|size| size.into_iter().fold(1, u64::saturating_mul)) {
+            if (most + 1..=MAX_GROUP_SIZE).contains(&size) {
+                let message = "a kernel has too many VGPRs for the only block size that it takes";
+                self.report(Rule::ResourceLimit, message, &format!("it takes {size} threads, and at most {most} fit"));
+            }
+        } else if let Some(size) = kernel.max_flat_workgroup_size.filter(|size| (most + 1..=MAX_GROUP_SIZE).contains(size)) {
+            let message = "a kernel has too many VGPRs for the largest block that it allows";
+            self.report(Rule::BlockTooLarge, message, &format!("it allows {size} threads, and at most {most} fit"));
         }
     }
 

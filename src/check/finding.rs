@@ -1,89 +1,14 @@
-//! From what checks emit ([`Fault`]) to what users read ([`Finding`]): one finding for each cause.
+//! From the faults that checks emit to the [`Finding`]s that users read: one finding for each cause.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Policy, Rule, Severity};
-use crate::{
-    Location,
-    base::words,
-    model::artifact::{Bundle, Entry},
-    target::TargetId,
-};
+use super::{Fault, fault::Grouping, Policy, Rule, Severity};
+use crate::{Location, base::{words, demangle}, target::{TargetId, Gpu}};
 
-/// One occurrence of a problem. Faults of one file with the same rule and message become one finding, so the message says what
-/// they have in common, and the other fields say what differs.
-#[derive(Debug, Clone)]
-pub(crate) struct Fault {
-    pub(crate) rule: Rule,
-    pub(crate) message: String,
-    /// What to group by in place of the message. The finding then has the message of its first fault.
-    pub(crate) cause: Option<String>,
-    pub(crate) bundle: Option<usize>,
-    pub(crate) member: Option<String>,
-    pub(crate) target: Option<TargetId>,
-    /// Whether the message ends in the list of the finding's targets, which is known only after exemptions.
-    pub(crate) lists_targets: bool,
-    /// Mangled.
-    pub(crate) kernel: Option<String>,
-    pub(crate) detail: Option<String>,
-    /// Replaces the rule's, which is what the HIP runtime does.
-    pub(crate) symptom: Option<&'static str>,
-    /// Replaces the rule's general advice.
-    pub(crate) fix: Option<String>,
-}
-
-impl Fault {
-    pub(crate) fn new(rule: Rule, message: impl Into<String>) -> Self {
-        Self {
-            rule,
-            message: message.into(),
-            cause: None,
-            bundle: None,
-            member: None,
-            target: None,
-            lists_targets: false,
-            kernel: None,
-            detail: None,
-            symptom: None,
-            fix: None,
-        }
-    }
-
-    pub(crate) fn in_bundle(self, bundle: &Bundle) -> Self {
-        Self { bundle: bundle.number(), member: bundle.member.clone(), ..self }
-    }
-
-    pub(crate) fn in_entry(self, bundle: &Bundle, entry: &Entry) -> Self {
-        Self { target: entry.target.clone(), ..self.in_bundle(bundle) }
-    }
-
-    pub(crate) fn ending_in(self, target: &TargetId) -> Self {
-        Self { target: Some(target.clone()), lists_targets: true, ..self }
-    }
-
-    pub(crate) fn for_kernel(self, name: &str) -> Self {
-        Self { kernel: Some(name.to_owned()), ..self }
-    }
-
-    pub(crate) fn caused_by(self, cause: impl Into<String>) -> Self {
-        Self { cause: Some(cause.into()), ..self }
-    }
-
-    pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
-        Self { detail: Some(detail.into()), ..self }
-    }
-
-    pub(crate) fn with_symptom(self, symptom: &'static str) -> Self {
-        Self { symptom: Some(symptom), ..self }
-    }
-
-    pub(crate) fn with_fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
-    }
-}
+pub(super) const MOST_DETAILS: usize = 100;
 
 /// One problem, with every place that it affects.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -102,6 +27,8 @@ pub struct Finding {
     pub members: BTreeSet<String>,
     /// The targets affected.
     pub targets: BTreeSet<TargetId>,
+    /// The GPUs that it touches, among those that are required and those that the file has code for.
+    pub gpus: BTreeSet<TargetId>,
     /// The mangled names of the kernels affected.
     pub kernels: BTreeSet<String>,
     /// The particulars, a line each: at most the first 100.
@@ -113,41 +40,62 @@ pub struct Finding {
 }
 
 impl Finding {
-    const MOST_DETAILS: usize = 100;
-
     /// Applies `policy` to the faults of the file at `path`, and groups those that remain.
     pub(crate) fn group(path: &Location, faults: impl IntoIterator<Item = Fault>, policy: &Policy) -> Vec<Self> {
-        let mut findings = BTreeMap::new();
+        let mut groups: BTreeMap<_, Vec<Fault>> = BTreeMap::new();
         for fault in faults {
             let Some(severity) = policy.severity(fault.rule).filter(|_| !policy.exempts(path, &fault)) else {
                 continue;
             };
-            let cause = fault.cause.unwrap_or_else(|| fault.message.clone());
-            let key = (severity, fault.rule, cause, fault.lists_targets);
-            let finding = findings.entry(key).or_insert_with_key(|(_, rule, ..)| Self {
-                rule: *rule,
-                severity,
-                path: path.clone(),
-                message: fault.message,
-                bundles: BTreeSet::new(),
-                members: BTreeSet::new(),
-                targets: BTreeSet::new(),
-                kernels: BTreeSet::new(),
-                details: Vec::new(),
-                symptom: fault.symptom.unwrap_or(rule.description().symptom).to_owned(),
-                fix: fault.fix.unwrap_or_else(|| rule.description().fix.to_owned()),
-            });
-            finding.bundles.extend(fault.bundle);
-            finding.members.extend(fault.member);
-            finding.targets.extend(fault.target);
-            finding.kernels.extend(fault.kernel);
-            if finding.details.len() < Self::MOST_DETAILS {
-                finding.details.extend(fault.detail.filter(|detail| !finding.details.contains(detail)));
+            let cause = fault.cause.clone().unwrap_or_else(|| Grouping::Text(fault.message.clone()));
+            groups.entry((severity, fault.rule, cause, fault.lists_targets)).or_default().push(fault);
+        }
+        groups.into_iter().filter_map(|((severity, ..), faults)| Self::of(path, severity, &faults)).collect()
+    }
+
+    fn of(path: &Location, severity: Severity, faults: &[Fault]) -> Option<Self> {
+        let first = faults.first()?;
+        let description = first.rule.description();
+        let targets: BTreeSet<TargetId> = faults.iter().filter_map(|fault| fault.target.clone()).collect();
+        let gpus: BTreeSet<&Gpu> = faults.iter().flat_map(|fault| &fault.gpus).collect();
+        let ending = if first.lists_targets { format!(" {}", words::join(&targets)) } else { String::new() };
+        Some(Self {
+            rule: first.rule,
+            severity,
+            path: path.clone(),
+            message: format!("{}{ending}", first.message),
+            bundles: faults.iter().filter_map(|fault| fault.bundle).collect(),
+            members: faults.iter().filter_map(|fault| fault.member.clone()).collect(),
+            targets,
+            gpus: gpus.into_iter().map(Gpu::short_name).collect(),
+            kernels: faults.iter().filter_map(|fault| fault.kernel.clone()).collect(),
+            details: details(faults),
+            symptom: first.symptom.unwrap_or(description.symptom).to_owned(),
+            fix: first.fix.clone().unwrap_or_else(|| description.fix.to_owned()),
+        })
+    }
+}
+
+/// The first different details, with long kernel names shortened so that they still differ.
+fn details(faults: &[Fault]) -> Vec<String> {
+    let (mut details, mut kernels) = (Vec::new(), BTreeSet::new());
+    for fault in faults {
+        if details.len() == MOST_DETAILS {
+            break;
+        }
+        if let Some(detail) = fault.detail.as_ref().filter(|detail| !details.contains(*detail)) {
+            details.push(detail.clone());
+            kernels.extend(fault.kernel.as_deref());
+        }
+    }
+    let kernels: Vec<&str> = kernels.into_iter().collect();
+    for (kernel, short) in kernels.iter().zip(demangle::distinct(&kernels)) {
+        let whole = demangle::name(kernel);
+        if short.len() < whole.len() {
+            for detail in &mut details {
+                *detail = detail.replace(&*whole, &short);
             }
         }
-        for (_, finding) in findings.iter_mut().filter(|((.., lists_targets), _)| *lists_targets) {
-            finding.message += &format!(" {}", words::join(&finding.targets));
-        }
-        findings.into_values().collect()
     }
+    details
 }

@@ -1,23 +1,17 @@
 //! Rules about what the ROCm loader asks of a code object as a whole.
 
-use super::{Fault, Rule};
-use crate::{
-    Result,
-    base::demangle,
-    model::artifact::{Container, MachineCode},
-    target::OffloadKind,
-};
+use super::{Checked, Fault, Rule};
+use crate::{Result, base::demangle, model::artifact::{Container, MachineCode}, target::OffloadKind, Location};
 
-pub(super) fn check(device: &MachineCode<'_>, faults: &mut Vec<Fault>) -> Result<()> {
-    let object = &device.object;
+pub(super) fn check(path: &Location, device: &MachineCode<'_>, checked: &mut Checked) -> Result<()> {
+    let (object, faults) = (&device.object, &mut checked.faults);
     check_flags(device, faults);
+    if object.header().relocatable && is_waiting_for_a_linker(path, device) {
+        checked.summary.leave_unchecked("code object", "it is not linked yet, so whether it will load is not known", 1);
+        return Ok(());
+    }
     if object.header().relocatable || !object.has_load_segment()? {
-        // On its own or in an intermediate file, an unlinked object is waiting for the linker.
-        let for_runtime = device.bundle.section.is_some() || device.entry.id.offload_kind() == OffloadKind::HipV4;
-        if !object.header().relocatable || (for_runtime && device.bundle.container == Container::Bundle) {
-            faults
-                .push(device.fault(Rule::NotLoadable, "the code object has no segment to load, so it was not linked"));
-        }
+        faults.push(device.fault(Rule::NotLoadable, "the code object has no segment to load, so it was not linked"));
         return Ok(());
     }
     if !object.has_symbol_table() && !device.metadata.kernels.is_empty() {
@@ -28,6 +22,21 @@ pub(super) fn check(device: &MachineCode<'_>, faults: &mut Vec<Fault>) -> Result
     Ok(())
 }
 
+/// Whether an unlinked object lies where a build keeps its intermediate files, and not where a runtime would be given it.
+fn is_waiting_for_a_linker(path: &Location, device: &MachineCode<'_>) -> bool {
+    let bundle = device.bundle;
+    match bundle.container {
+        Container::Bundle => bundle.section.is_none() && device.entry.id.offload_kind() != OffloadKind::HipV4,
+        // A program that holds an unlinked object among its data may link it at run time.
+        Container::CodeObject => {
+            let suffix = path.name().rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+            let has_no_kernel = device.metadata.kernels.is_empty();
+            bundle.member.is_some() || bundle.embedded.is_some() || has_no_kernel || matches!(&*suffix, "o" | "obj")
+        }
+        _ => true,
+    }
+}
+
 fn check_flags(device: &MachineCode<'_>, faults: &mut Vec<Fault>) {
     let header = device.object.header();
     let (Some(processor), Some(target)) =
@@ -35,7 +44,7 @@ fn check_flags(device: &MachineCode<'_>, faults: &mut Vec<Fault>) {
     else {
         return;
     };
-    for (feature, _) in target.features().filter(|(feature, _)| !processor.has_feature(feature)) {
+    for feature in header.features_set().filter(|feature| !processor.has_feature(feature)) {
         let message = format!("the ELF flags set {feature}, which {} does not have", processor.name);
         faults.push(device.fault(Rule::UnsupportedFeature, message));
     }

@@ -10,6 +10,16 @@ impl MachineCode<'_> {
         self.entry.id.offload_kind() == OffloadKind::OpenMp && is_empty()
     }
 
+    /// Whether a kernel has a symbol with no bytes, as the compiler leaves of a body that cannot be reached.
+    pub(crate) fn has_no_instructions(&self, kernel: &Kernel<'_>) -> bool {
+        self.symbols.entry_point(kernel).is_some_and(|function| function.size == 0)
+    }
+
+    /// Whether a kernel has a real body.
+    pub(crate) fn does_work(&self, kernel: &Kernel<'_>) -> bool {
+        !self.has_no_instructions(kernel)
+    }
+
     pub(crate) fn fault(&self, rule: Rule, message: impl Into<String>) -> Fault {
         Fault::new(rule, message).in_entry(self.bundle, self.entry)
     }

@@ -21,16 +21,19 @@ pub(super) fn check(device: &MachineCode<'_>, faults: &mut Vec<Fault>) {
             faults
                 .push(device.fault(Rule::DuplicateKernel, "the metadata lists a kernel twice").for_kernel(kernel.name));
         }
-        check_keys(kernel, |message| faults.push(device.fault(Rule::BadMetadata, message).for_kernel(kernel.name)));
+        check_keys(kernel, |rule, message| faults.push(device.fault(rule, message).for_kernel(kernel.name)));
         check_layout(kernel, |message, detail| {
             faults.push(device.kernel_fault(kernel, Rule::KernargLayout, message, &detail))
         });
     }
 }
 
-fn check_keys(kernel: &Kernel<'_>, mut report: impl FnMut(String)) {
+fn check_keys(kernel: &Kernel<'_>, mut report: impl FnMut(Rule, String)) {
+    // HIP only passes these on, to callers that ask for a kernel's attributes.
+    let is_informative = |key: &[u8]| matches!(key, b".sgpr_count" | b".vgpr_count" | b".agpr_count" | b".wavefront_size") || key.ends_with(b"_spill_count");
+    let rule_for = |key: &[u8]| if is_informative(key) { Rule::ImpreciseMetadata } else { Rule::BadMetadata };
     for key in &kernel.mistyped {
-        report(format!("{} has a value of the wrong type", key.escape_ascii()));
+        report(rule_for(key), format!("{} has a value of the wrong type", key.escape_ascii()));
     }
     let required = [
         (".name", !kernel.name.is_empty()),
@@ -45,19 +48,19 @@ fn check_keys(kernel: &Kernel<'_>, mut report: impl FnMut(String)) {
         (".max_flat_workgroup_size", kernel.max_flat_workgroup_size.is_some()),
     ];
     for (key, _) in required.iter().filter(|(key, present)| !present && !kernel.mistyped.contains(&key.as_bytes())) {
-        report(format!("the required key {key} is absent"));
+        report(rule_for(key.as_bytes()), format!("the required key {key} is absent"));
     }
     if kernel.args.iter().any(|arg| arg.offset.is_none() || arg.size.is_none() || arg.value_kind.is_none()) {
-        report("an argument lacks an integer .offset, an integer .size or a string .value_kind".into());
+        report(Rule::BadMetadata, "an argument lacks an integer .offset, an integer .size or a string .value_kind".into());
     }
     if kernel.max_flat_workgroup_size == Some(0) {
-        report(".max_flat_workgroup_size is 0, and must be at least 1".into());
+        report(Rule::BadMetadata, ".max_flat_workgroup_size is 0, and must be at least 1".into());
     }
     if let Some(alignment) = kernel.kernarg_segment_align.filter(|alignment| !alignment.is_power_of_two()) {
-        report(format!(".kernarg_segment_align is {alignment}, and must be a power of two"));
+        report(Rule::BadMetadata, format!(".kernarg_segment_align is {alignment}, and must be a power of two"));
     }
     if let Some(size) = kernel.wavefront_size.filter(|size| ![32, 64].contains(size)) {
-        report(format!(".wavefront_size is {size}, and must be 32 or 64"));
+        report(Rule::BadMetadata, format!(".wavefront_size is {size}, and must be 32 or 64"));
     }
 }
 

@@ -1,8 +1,8 @@
 //! The user's say in how much each rule matters, and where it does not apply.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 
 use super::{Fault, Rule, Severity};
@@ -38,12 +38,18 @@ impl Policy {
 
     /// Whether an exemption covers this fault of the file at `path`.
     pub(crate) fn exempts(&self, path: &Location, fault: &Fault) -> bool {
-        self.exemptions.iter().any(|Exemption { rule, scope }| {
+        !self.exemptions_of(path, fault).is_empty()
+    }
+
+    /// The positions of the exemptions that cover it.
+    pub(super) fn exemptions_of(&self, path: &Location, fault: &Fault) -> Vec<usize> {
+        let covers = |Exemption { rule, scope }: &Exemption| {
             rule.is_none_or(|rule| rule == fault.rule)
                 && scope.has_target(fault.target.as_ref())
                 && scope.has_path(path)
                 && scope.has_kernel(fault.kernel.as_deref())
-        })
+        };
+        self.exemptions.iter().enumerate().filter(|(_, it)| covers(it)).map(|(position, _)| position).collect()
     }
 }
 
@@ -134,7 +140,7 @@ pub struct Scope {
 
 impl Scope {
     pub(crate) fn has_path(&self, path: &Location) -> bool {
-        self.path.as_ref().is_none_or(|pattern| pattern.0.is_match(path.parts_below_input().join("/")))
+        self.path.as_ref().is_none_or(|pattern| pattern.holds(path))
     }
 
     pub(crate) fn has_target(&self, target: Option<&TargetId>) -> bool {
@@ -148,21 +154,51 @@ impl Scope {
     }
 }
 
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parts = Vec::new();
+        parts.extend(self.path.as_ref().map(|path| format!("path \"{}\"", path.text)));
+        parts.extend(self.kernel.as_ref().map(|kernel| format!("kernel \"{kernel}\"")));
+        if !self.targets.is_empty() {
+            parts.push(format!("target {}", words::join(&self.targets)));
+        }
+        f.write_str(&if parts.is_empty() { "everything".to_owned() } else { parts.join(" and ") })
+    }
+}
+
 /// A glob for whole components anywhere in the path below an input, so that it holds for a tree and for the package made from it.
 #[derive(Debug, Clone)]
-pub struct PathPattern(GlobSet);
+pub struct PathPattern {
+    text: String,
+    /// What the pattern names.
+    itself: GlobMatcher,
+    /// What lies in that.
+    inside: GlobMatcher,
+}
+
+impl PathPattern {
+    /// Whether it names this very file, and not merely something around it.
+    pub(super) fn names(&self, path: &Location) -> bool {
+        self.itself.is_match(path.parts_below_input().join("/"))
+    }
+
+    fn holds(&self, path: &Location) -> bool {
+        self.names(path) || self.inside.is_match(path.parts_below_input().join("/"))
+    }
+}
 
 impl FromStr for PathPattern {
     type Err = Error;
 
     fn from_str(typed: &str) -> Result<Self> {
-        let refuse = |error: globset::Error| Error::refused(format!("\"{typed}\" is not a glob: {}", error.kind()));
-        let pattern = typed.replace("!/", "/");
+        // Paths are copied from reports, where a package's name ends in a mark.
+        let components: Vec<&str> = typed.split('/').map(|name| name.trim_end_matches('!')).collect();
+        let pattern = components.join("/");
         let pattern = pattern.trim_start_matches("./").trim_matches('/');
-        let mut set = GlobSet::builder();
-        for glob in [format!("**/{pattern}"), format!("**/{pattern}/**")] {
-            set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(refuse)?);
-        }
-        set.build().map(Self).map_err(refuse)
+        let compile = |glob: String| match GlobBuilder::new(&glob).literal_separator(true).build() {
+            Ok(glob) => Ok(glob.compile_matcher()),
+            Err(error) => Err(Error::refused(format!("\"{typed}\" is not a glob: {}", error.kind()))),
+        };
+        Ok(Self { text: typed.to_owned(), itself: compile(format!("**/{pattern}"))?, inside: compile(format!("**/{pattern}/**"))? })
     }
 }

@@ -69,6 +69,18 @@ macro_rules! rules {
 
 pub(super) use rules;
 
+impl Rule {
+    /// Whether only `diff` reports it. Those rules end the table.
+    pub(crate) fn is_of_diff(self) -> bool {
+        self >= Self::TargetLost
+    }
+
+    /// Whether it is about how the code runs, and not about a project's own settings or history.
+    pub(crate) fn bears_on_running(self) -> bool {
+        self < Self::SizeBudget
+    }
+}
+
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.description().name)

@@ -9,7 +9,7 @@ rules! {
     // Host against device.
 
     KernelMismatch "kernel-mismatch" Error
-    when: "A target lacks a registered kernel, and holds an unregistered near twin: another template argument, parameter type or lambda number."
+    when: "A target lacks a registered kernel, and holds an unregistered near twin with a real body: another template argument, parameter type or lambda number."
     symptom: "The first launch aborts the process with \"Cannot find Symbol with name\"."
     fix: "Make the kernel's name the same in the host and device passes: keep architecture macros and __HIP_DEVICE_COMPILE__ out of its template arguments and parameter types, and out of code that declares a lambda before it."
 
@@ -17,6 +17,11 @@ rules! {
     when: "A target lacks a registered kernel, and has no near twin of it."
     symptom: "Launching it on such a GPU aborts the process with \"Cannot find Symbol with name\"."
     fix: "Nothing, if the host never launches it on those GPUs. Otherwise define it for every target, and put the #if inside its body."
+
+    KernelLaunched "launched-kernel-missing" Error
+    when: "A target lacks a registered kernel, and the log that was given to explain shows that it is launched there."
+    symptom: "The launch aborts the process with \"Cannot find Symbol with name\"."
+    fix: "Turn off the feature that launches this kernel, or use a build that defines it for the GPU."
 
     ArgCount "arg-count" Error
     when: "The launch stub passes another number of arguments than a target's metadata lists, or two targets disagree."
@@ -53,7 +58,27 @@ rules! {
     symptom: "The runtime reads other bytes than the bundle: \"device kernel image is invalid\", or a crash."
     fix: "Look for a step that rewrites the program headers, such as patchelf or auditwheel, and update or drop it."
 
+    EmptyBundle "empty-bundle" Error
+    when: "The host registers kernels against a bundle that has no device entry."
+    symptom: "Those kernels fail on every GPU, as if there were no code for it."
+    fix: "Compile that source file with --offload-arch, and look for a later step that drops its entries."
+
+    HostNotLoadable "host-not-loadable" Error
+    when: "ld.so would refuse a linked file: its program headers are wrong, or the symbol of its bundle is undefined."
+    symptom: "Loading the file fails, or crashes the process."
+    fix: "Look for a step after linking that rewrites the file, such as patchelf, strip or objcopy, and update or drop it."
+
+    BundleInterposed "bundle-interposed" Error
+    when: "Two modules of one program export the symbol of their bundle, __hip_fatbin."
+    symptom: "The later one is given the bundle of the earlier, and its first launch aborts with \"Cannot find Symbol with name\"."
+    fix: "Hide __hip_fatbin with a version script, or link with -Wl,-Bsymbolic."
+
     // Containers.
+
+    NotWhatItIsNamed "misnamed-file" Warning
+    when: "A file is named as a library, code object or package, and is empty, a git-LFS pointer, a web page or the like."
+    symptom: "Whatever loads the file fails, and the device code that it should hold was not checked."
+    fix: "Fetch or build the file again; for a pointer, run git lfs pull."
 
     HashMismatch "hash-mismatch" Error
     when: "A compressed bundle does not match the hash in its header."
@@ -112,6 +137,16 @@ rules! {
     symptom: "None if the count is only generous. If the code does use those registers, it computes wrong results."
     fix: "Set .amdhsa_next_free_sgpr and .sgpr_count from the highest SGPR that the code uses."
 
+    ImpreciseMetadata "imprecise-metadata" Warning
+    when: "A value on which HIP does not act is absent or wrong: a register count, the wave size key, or the kernarg size in the descriptor."
+    symptom: "None under HIP. Tools and occupancy queries report wrong figures, and other runtimes may refuse the kernel."
+    fix: "Correct the .amdgpu_metadata block or the .amdhsa_kernel directives."
+
+    BlockTooLarge "block-too-large" Warning
+    when: "A kernel uses more registers than a block of the largest size that it allows can have."
+    symptom: "Launches with a larger block than fits fail with HSA_STATUS_ERROR_INVALID_ISA or \"out of resources\"."
+    fix: "Lower __launch_bounds__ or .max_flat_workgroup_size to the size that fits, or use fewer registers."
+
     ResourceLimit "resource-limit" Error
     when: "A kernel needs more LDS, registers or work-items than its processor has."
     symptom: "Every launch of the kernel fails."
@@ -128,7 +163,7 @@ rules! {
     fix: "Define the symbol in the same code object; across source files that takes -fgpu-rdc."
 
     NotLoadable "not-loadable" Error
-    when: "A bundled code object was never linked, or has no segment to load."
+    when: "A code object that is meant for the runtime was never linked, or has no segment to load."
     symptom: "The loader refuses it: HSA_STATUS_ERROR_INVALID_CODE_OBJECT."
     fix: "Link it with ld.lld -shared before bundling it."
 
@@ -175,9 +210,14 @@ rules! {
     fix: "Check the paths, and that the build found ROCm and compiled its HIP sources."
 
     RuntimeTooOld "runtime-too-old" Error
-    when: "The ROCm release given to --rocm cannot read a container, code object version or generic target."
+    when: "The ROCm release given to --rocm cannot read a container, code object version or generic target, or does not know a required GPU."
     symptom: "Under that release every launch fails, as if there were no code for the GPU."
     fix: "Build in a form that the release reads, or ask for a later one."
+
+    UnknownVersion "unknown-version" Warning
+    when: "A code object has a later version than any known ROCm release reads."
+    symptom: "Unless a newer release reads it, the code object fails to load."
+    fix: "Build with -mcode-object-version=6."
 
     KpackArchiveMissing "kpack-archive-missing" Error
     when: "A library's device code was split into kpack archives, and none of them is where the runtime looks."
@@ -189,8 +229,18 @@ rules! {
     symptom: "That bundle's kernels fail with \"device kernel image is invalid\"; the log says \"kpack_load_code_object failed with error: 5\"."
     fix: "Ship the library and the archives from the same build."
 
+    KpackArchiveHollow "kpack-archive-hollow" Warning
+    when: "A kpack archive announces a GPU and lacks a bundle, and comes in the search before the archive that has it."
+    symptom: "Up to ROCm 10.0, that bundle fails on the GPU; the log says \"kpack_load_code_object failed with error: 5\"."
+    fix: "Delete that archive, or put all code for its target in it."
+
+    TensileDirectoryMissing "tensile-directory-missing" Error
+    when: "A GPU is required, and a library that opens a Tensile directory has none where it looks."
+    symptom: "rocBLAS aborts and hipBLASLt fails, with \"Cannot read ... TensileLibrary\"."
+    fix: "Ship the directory beside the library."
+
     TensileFileMissing "tensile-file-missing" Error
-    when: "A Tensile index names a file that its directory lacks."
+    when: "The Tensile directory that is used for a GPU lacks its index, a shard, its code, the helper kernels or the mapping file."
     symptom: "Matrix products of that type fail or abort, while the others work."
     fix: "Ship every file of the directory for that processor, from one build."
 
@@ -222,7 +272,7 @@ rules! {
     // Budgets.
 
     SizeBudget "size-budget" Error
-    when: "A file, or its code for one target, is larger than a budget in gfxbin.toml."
+    when: "A package, a file, or its code for one target, is larger than a budget in gfxbin.toml."
     symptom: "Users download and load more than was planned."
     fix: "See where the bytes go with `gfxbin size`, or raise the budget."
 
@@ -235,6 +285,11 @@ rules! {
     when: "A kernel needs more scratch memory than a budget in gfxbin.toml allows."
     symptom: "The kernel runs more slowly, and each launch reserves more memory."
     fix: "Shrink the kernel's local arrays and spills, or raise the budget."
+
+    UnusedSetting "unused-setting" Warning
+    when: "A budget in gfxbin.toml applies to nothing, or an exemption to no finding."
+    symptom: "What the setting was meant for is not checked, or no longer needs it."
+    fix: "Correct its path, kernel or target, or delete it. Paths start below the input."
 
     // Changes between two builds.
 

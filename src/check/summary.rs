@@ -28,6 +28,12 @@ pub struct Summary {
     pub arguments_size_checked: usize,
     /// Those among them whose size on the host is known exactly.
     pub arguments_size_exact: usize,
+    /// Findings that an exemption took away.
+    pub exempted: usize,
+    /// Findings that the baseline has too, and that are not reported; null without a baseline.
+    pub known: Option<usize>,
+    /// Findings of the baseline that are gone; null without a baseline.
+    pub fixed: Option<usize>,
     /// What was left unchecked, and why.
     pub unchecked: Vec<Unchecked>,
 }
@@ -63,6 +69,8 @@ impl Summary {
         self.arguments += other.arguments;
         self.arguments_size_checked += other.arguments_size_checked;
         self.arguments_size_exact += other.arguments_size_exact;
-        other.unchecked.iter().for_each(|more| self.leave_unchecked(more.what, &more.reason, more.count));
+        for more in &other.unchecked {
+ self.leave_unchecked(more.what, &more.reason, more.count);
+ }
     }
 }

@@ -11,5 +11,6 @@ pub mod kernels;
 pub mod list;
 pub mod prune;
 pub mod size;
+pub mod supports;
 pub mod unbundle;
 pub mod validate;

@@ -8,7 +8,7 @@
 //! ```
 
 pub use crate::check::{
-    Budget, Description, Exemption, Finding, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope, Severity,
+    Baseline, Budget, Description, Exemption, Finding, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope, Severity,
     Summary, Unchecked, Validation,
 };
 use crate::{Inputs, check};

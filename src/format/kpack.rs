@@ -1,6 +1,6 @@
 //! kpack: the [`Marker`] that a split library holds in place of device code, and the archives that it points to.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use crate::{
     Error, Result,
@@ -73,15 +73,7 @@ pub fn is_archive(data: &[u8]) -> bool {
 
 /// The code objects of an archive, in the order of its table of contents.
 pub fn items(data: &[u8]) -> Result<Vec<Item<'_>>> {
-    let mut header = Reader::new(data);
-    header.take(4, HEADER)?;
-    let version = header.u32(HEADER)?;
-    if version != 1 {
-        return Err(Error::invalid("the kpack version", version, 1).at(4));
-    }
-    let offset = header.u64(HEADER)?;
-    bytes::slice(data, offset, 1, "the kpack table of contents")?;
-    let table = Table::parse(bytes::tail(data, offset)).map_err(|error| error.at(offset))?;
+    let (table, offset) = table_of(data)?;
     let is_compressed = table.scheme == "zstd-per-kernel";
     let stored = match table.scheme {
         _ if is_compressed => frames(data, table.frames)?,
@@ -103,9 +95,28 @@ pub fn items(data: &[u8]) -> Result<Vec<Item<'_>>> {
     table.items.iter().map(item).collect()
 }
 
+/// The targets that an archive announces. The runtime goes by these, and only then looks for a key.
+pub fn announced_targets(data: &[u8]) -> Result<Vec<&str>> {
+    Ok(table_of(data)?.0.targets.into_iter().collect())
+}
+
+/// The table of contents, and where it starts.
+fn table_of(data: &[u8]) -> Result<(Table<'_>, u64)> {
+    let mut header = Reader::new(data);
+    header.take(4, HEADER)?;
+    let version = header.u32(HEADER)?;
+    if version != 1 {
+        return Err(Error::invalid("the kpack version", version, 1).at(4));
+    }
+    let offset = header.u64(HEADER)?;
+    bytes::slice(data, offset, 1, "the kpack table of contents")?;
+    let table = Table::parse(bytes::tail(data, offset)).map_err(|error| error.at(offset))?;
+    Ok((table, offset))
+}
+
 #[derive(Default)]
 struct Table<'a> {
-    targets: HashSet<&'a str>,
+    targets: BTreeSet<&'a str>,
     scheme: &'a str,
     /// Key, target, ordinal and inflated size.
     items: Vec<(&'a str, &'a str, [u64; 2])>,

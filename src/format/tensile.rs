@@ -9,14 +9,19 @@ use crate::{
     target::TargetId,
 };
 
-const PREFIX: &str = "TensileLibrary";
+/// How the names of indexes, shards and their code start.
+pub const PREFIX: &str = "TensileLibrary";
+/// The subject of the file of kernels that every problem type may need.
+pub const HELPER_KERNELS: &str = "Kernels.so-000";
+/// The subject of the file that tells hipBLASLt which shard holds each solution.
+pub const MAPPING: &str = "TensileLiteLibrary_lazy";
 
 /// What a file of the directory is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// The file that the library opens first. Its presence decides whether a GPU is supported.
     Index,
-    /// A part of an index, opened on demand.
+    /// A part of an index, or the map of those parts, opened on demand.
     Shard,
     /// Kernels.
     Code,
@@ -41,25 +46,34 @@ impl<'a> Name<'a> {
     /// assert_eq!(name.target.unwrap().to_string(), "gfx90a:xnack-");
     /// ```
     pub fn parse(name: &'a str) -> Option<Self> {
-        if !name.starts_with(PREFIX) && !name.starts_with("Kernels.so-") {
+        if ![PREFIX, HELPER_KERNELS, MAPPING].iter().any(|start| name.starts_with(start)) {
             return None;
         }
         let (stem, suffix) = name.strip_suffix(".zlib").unwrap_or(name).rsplit_once('.')?;
-        let setting = |(text, on)| Some((stem.strip_suffix(text)?, Some(on)));
-        let (stem, xnack) =
-            [("-xnack+", true), ("-xnack-", false)].into_iter().find_map(setting).unwrap_or((stem, None));
-        let (start, processor) = stem.split_at(stem.rfind("gfx").unwrap_or(stem.len()));
-        let role = match (suffix, start.strip_prefix(PREFIX)) {
+        let (stem, xnack) = match (stem.strip_suffix("-xnack+"), stem.strip_suffix("-xnack-")) {
+            (Some(stem), _) => (stem, Some(true)),
+            (_, Some(stem)) => (stem, Some(false)),
+            _ => (stem, None),
+        };
+        let (subject, processor) = split_stem(stem);
+        let role = match (suffix, subject.strip_prefix(PREFIX)) {
             ("co" | "hsaco", _) => Role::Code,
-            ("dat" | "yaml", Some("" | "_" | "_lazy_")) => Role::Index,
-            ("dat" | "yaml", Some(_)) => Role::Shard,
+            ("dat" | "yaml", Some("" | "_lazy")) => Role::Index,
+            ("dat" | "yaml", _) => Role::Shard,
             _ => return None,
         };
-        // `gfx1250v0` and `gfx1250-strict` are builds for gfx1250.
-        let digits = processor.get(3..).unwrap_or_default().chars().take_while(char::is_ascii_hexdigit).count();
-        let processor = if processor.ends_with("-generic") { Some(processor) } else { processor.get(..3 + digits) };
-        Some(Self { role, stem, target: processor.map(|name| TargetId::new(name).with_feature("xnack", xnack)) })
+        Some(Self { role, stem, target: processor.map(|target| target.with_feature("xnack", xnack)) })
     }
+}
+
+/// A stem as what its files are about, such as `TensileLibrary_lazy`, and the processor that they are for.
+pub fn split_stem(stem: &str) -> (&str, Option<TargetId>) {
+    let Some(start) = stem.rfind("gfx") else { return (stem.trim_end_matches("_Mapping"), None) };
+    let (subject, rest) = stem.split_at(start);
+    let processor = rest.split('_').next().unwrap_or(rest);
+    // `gfx1250v0` is a build for gfx1250.
+    let processor = if processor.contains('-') { processor } else { processor.split('v').next().unwrap_or(processor) };
+    (subject.trim_end_matches(['_', '-']), Some(TargetId::new(processor)))
 }
 
 /// The stems of the shards that an index names. Its `name` tells the format, as it does to Tensile.

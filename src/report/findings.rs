@@ -1,19 +1,9 @@
 //! Findings as a person reads them.
 
-use std::{collections::BTreeSet, io};
+use std::{collections::{BTreeMap, BTreeSet, HashMap}, io};
 
 use super::{Page, Tone, printable};
-use crate::{
-    base::{
-        demangle,
-        words::{self, elide},
-    },
-    check::{Finding, Severity},
-};
-
-const LONGEST_LINE: usize = 300;
-/// Two lines of an 80-column page.
-const LONGEST_NAME: usize = 120;
+use crate::{base::{demangle, words}, check::{Finding, Severity}};
 
 pub(super) fn tone(severity: Severity) -> Tone {
     match severity {
@@ -23,70 +13,87 @@ pub(super) fn tone(severity: Severity) -> Tone {
     }
 }
 
+/// The findings of one rule that have one message, in whichever files.
+type Alike<'a> = Vec<&'a Finding>;
+
 /// Shows `findings`, which are sorted by severity and rule. The same message in several files is shown once.
 pub(super) fn describe(findings: &[Finding], page: &mut Page<'_>) -> io::Result<()> {
+    let (most_causes, most_lines) = (page.at_most(10), page.at_most(3));
+    let mut rules: Vec<Vec<Alike<'_>>> = Vec::new();
     for of_rule in findings.chunk_by(|one, next| (one.severity, one.rule) == (next.severity, next.rule)) {
-        let mut by_message: Vec<&Finding> = of_rule.iter().collect();
-        by_message.sort_by_key(|finding| &finding.message);
-        let mut causes = by_message.chunk_by(|one, next| one.message == next.message);
-        let mut advised = None;
-        for cause in causes.by_ref().take(page.at_most(10)) {
-            describe_cause(cause, &mut advised, page)?;
+        let mut by_message: BTreeMap<&str, Alike<'_>> = BTreeMap::new();
+        for finding in of_rule {
+            by_message.entry(&finding.message).or_default().push(finding);
         }
-        if let (Some(first), more @ 1..) = (of_rule.first(), causes.count()) {
-            page.paragraph(&format!(
-                "And {} more of {}; --verbose lists them.",
-                words::number(more as u64),
-                first.rule
-            ))?;
+        rules.push(by_message.into_values().collect());
+    }
+    let shown = rules.iter().flat_map(|causes| causes.iter().take(most_causes));
+    let names = Names::of(shown.flat_map(|alike| kernels(alike).into_iter().take(most_lines)), page.verbose);
+    for causes in &rules {
+        let mut advised = None;
+        for alike in causes.iter().take(most_causes) {
+            let Some(first) = alike.first() else { continue };
+            page.status(tone(first.severity), &format!("{}[{}]", first.severity, first.rule), &first.message)?;
+            // The fix that was last shown need not be repeated.
+            let is_new_advice = advised.replace(&first.fix) != Some(&first.fix);
+            page.fields(fields(alike, most_lines, &names, is_new_advice))?;
+        }
+        if let Some(first) = causes.get(most_causes).and_then(|alike| alike.first()) {
+            let more = words::number((causes.len() - most_causes) as u64);
+            page.paragraph(&format!("And {more} more of {}; --verbose lists them.", first.rule))?;
         }
     }
     Ok(())
 }
 
-/// `advised` is the fix that was last shown, which need not be repeated.
-fn describe_cause<'a>(same: &[&'a Finding], advised: &mut Option<&'a str>, page: &mut Page<'_>) -> io::Result<()> {
-    let Some(first) = same.first() else { return Ok(()) };
-    page.status(tone(first.severity), &format!("{}[{}]", first.severity, first.rule), &first.message)?;
-    let advise = advised.replace(&first.fix) != Some(&first.fix);
-    page.fields(fields(same, page.at_most(3), page.verbose, advise))
-}
-
 /// What a finding says after its message, a line for each field, for formats that lay text out themselves.
 pub(super) fn plain_text(finding: &Finding) -> String {
+    const MOST_LINES: usize = 10;
     let line = |(name, value): (&str, String)| match name {
         "" => format!("  {}", printable(&value)),
         name => format!("{name}: {}", printable(&value)),
     };
-    fields(&[finding], 10, false, true).into_iter().map(line).collect::<Vec<_>>().join("\n")
+    let names = Names::of(finding.kernels.iter().take(MOST_LINES).map(String::as_str), false);
+    fields(&[finding], MOST_LINES, &names, true).into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// At most `shown` lines of each kind. Unless they are to be `whole`, they are shortened, and kernels lose their parameters.
-fn fields(same: &[&Finding], shown: usize, whole: bool, advise: bool) -> Vec<(&'static str, String)> {
-    let longest = if whole { usize::MAX } else { LONGEST_LINE };
-    let kernel = |name: &String| {
-        if whole { demangle::signature(name).into() } else { elide(&demangle::name(name), LONGEST_NAME).into() }
-    };
+/// The names under which kernels are shown, no two alike.
+struct Names<'a>(HashMap<&'a str, String>);
+
+impl<'a> Names<'a> {
+    fn of(kernels: impl Iterator<Item = &'a str>, are_whole: bool) -> Self {
+        let kernels: Vec<&str> = kernels.collect();
+        let whole = || kernels.iter().map(|name| demangle::signature(name).into_owned()).collect();
+        let names = if are_whole { whole() } else { demangle::distinct(&kernels) };
+        Self(kernels.into_iter().zip(names).collect())
+    }
+}
+
+fn kernels<'a>(alike: &[&'a Finding]) -> BTreeSet<&'a str> {
+    alike.iter().flat_map(|finding| &finding.kernels).map(String::as_str).collect()
+}
+
+/// At most `shown` lines of each kind.
+fn fields(alike: &[&Finding], shown: usize, names: &Names<'_>, with_advice: bool) -> Vec<(&'static str, String)> {
     let mut fields = Vec::new();
-    let mut add = |name: &'static str, lines: &mut dyn ExactSizeIterator<Item = String>| {
+    let mut add = |name: &'static str, lines: Vec<String>| {
         let more = lines.len().saturating_sub(shown);
-        let lines = lines.take(shown).chain((more > 0).then(|| format!("and {} more", words::number(more as u64))));
-        fields.extend(
-            lines
-                .enumerate()
-                .map(|(index, line)| (if index == 0 { name } else { "" }, elide(&line, longest).into_owned())),
-        );
+        for (index, line) in lines.into_iter().take(shown).enumerate() {
+            fields.push((if index == 0 { name } else { "" }, line));
+        }
+        if more > 0 {
+            fields.push(("", format!("and {} more", words::number(more as u64))));
+        }
     };
-    let targets: BTreeSet<_> = same.iter().flat_map(|finding| &finding.targets).collect();
-    let kernels: BTreeSet<_> = same.iter().flat_map(|finding| &finding.kernels).collect();
+    add("in", alike.iter().map(|finding| place(finding, shown)).collect());
+    let targets = words::join(alike.iter().flat_map(|finding| &finding.targets).collect::<BTreeSet<_>>());
+    if !alike.iter().all(|finding| finding.message.ends_with(&targets)) {
+        add("targets", vec![targets]);
+    }
+    add("kernels", kernels(alike).into_iter().map(|name| names.0.get(name).cloned().unwrap_or_default()).collect());
     let mut seen = BTreeSet::new();
-    let details: Vec<_> = same.iter().flat_map(|finding| &finding.details).filter(|it| seen.insert(*it)).collect();
-    add("in", &mut same.iter().map(|finding| place(finding, shown)));
-    let is_news = |targets: &String| !same.iter().all(|finding| finding.message.ends_with(targets));
-    add("targets", &mut Some(words::join(targets)).filter(is_news).into_iter());
-    add("kernels", &mut kernels.into_iter().map(kernel));
-    add("details", &mut details.into_iter().cloned());
-    if let Some(first) = same.first().filter(|_| advise) {
+    add("details", alike.iter().flat_map(|finding| &finding.details).filter(|it| seen.insert(*it)).cloned().collect());
+    if let Some(first) = alike.first().filter(|_| with_advice) {
         fields.extend([("effect", first.symptom.clone()), ("fix", first.fix.clone())]);
     }
     fields

@@ -29,7 +29,7 @@ impl Report for Listing {
             self.files.iter().try_for_each(|file| describe_file(file, page))?;
         }
         if is_matrix {
-            matrix::describe(&self.files, page)?;
+            matrix::describe(self, page)?;
         }
         describe_other_inputs(&self.inputs, !self.files.is_empty(), page)
     }
@@ -51,7 +51,7 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
     let row = |summary: &TargetSummary| {
         let embedded: usize = objects.get(&summary.target).copied().unwrap_or_default();
         let in_bundles = summary.bundles - embedded;
-        let gap = if 0 < in_bundles && in_bundles < bundles && !file.is_loose { "gap" } else { "" };
+        let gap = if summary.is_gap { "gap" } else { "" };
         [
             summary.target.to_string(),
             if bundles > 0 { format!("{in_bundles}/{bundles}") } else { String::new() },

@@ -1,12 +1,9 @@
 //! `list` over many files: a row for each file, and a column for each processor.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-};
+use std::{collections::BTreeSet, io};
 
 use super::{Medium, Page, Table};
-use crate::{Location, base::words, command::list::ListedFile, model::runtime, target::TargetId};
+use crate::{base::words, command::list::{Coverage, Listing}, model::runtime::Form, target::{Fit, TargetId}};
 
 /// The columns that are kept for a file's name. More processors than fit beside it go in another table.
 const NAME_ROOM: usize = 28;
@@ -19,12 +16,13 @@ const LEGEND: &[(char, &str)] = &[
     ('g', "g through a generic target or SPIR-V"),
     ('+', "+ only with XNACK on"),
     ('-', "- only with XNACK off"),
+    ('E', "E only with SRAM ECC on"),
+    ('e', "e only with SRAM ECC off"),
 ];
 
 struct Row<'a> {
     name: String,
-    /// The targets of each bundle.
-    bundles: Vec<BTreeSet<&'a TargetId>>,
+    coverage: &'a [Coverage],
 }
 
 struct Column {
@@ -33,13 +31,14 @@ struct Column {
     width: usize,
 }
 
-pub(super) fn describe(files: &[ListedFile], page: &mut Page<'_>) -> io::Result<()> {
-    let (above, rows) = rows(files, page.at_most(MOST_APART));
-    let targets = files.iter().flat_map(|file| &file.targets);
+pub(super) fn describe(listing: &Listing, page: &mut Page<'_>) -> io::Result<()> {
+    let files = &listing.files;
+    let (above, rows) = rows(listing, page.at_most(MOST_APART));
+    let targets = files.iter().flat_map(|file| &file.targets).filter(|it| it.target.name().starts_with("gfx") || it.target.is_spirv());
     let processors: BTreeSet<TargetId> = targets.map(|summary| TargetId::new(summary.target.name())).collect();
     let column = |processor: &TargetId| {
         let title = processor.name().trim_start_matches("gfx").to_owned();
-        let cells: Vec<String> = rows.iter().map(|row| cell(row, processor)).collect();
+        let cells: Vec<String> = rows.iter().map(|row| cell(row.coverage.iter().find(|it| it.target == *processor))).collect();
         Column { width: cells.iter().chain([&title]).map(String::len).max().unwrap_or(0) + 2, title, cells }
     };
     let columns: Vec<Column> = processors.iter().map(column).collect();
@@ -73,47 +72,36 @@ pub(super) fn describe(files: &[ListedFile], page: &mut Page<'_>) -> io::Result<
 }
 
 /// The directory that all files are under, and the rows.
-fn rows(files: &[ListedFile], most_apart: usize) -> (String, Vec<Row<'_>>) {
-    let mut groups: BTreeMap<Location, Vec<&ListedFile>> = BTreeMap::new();
-    let (loose, whole): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.is_loose && files.len() > most_apart);
-    let directories = runtime::loose_directories(loose.iter().map(|file| &file.path));
-    for (path, file) in directories.into_iter().zip(loose).chain(whole.into_iter().map(|it| (it.path.clone(), it))) {
-        groups.entry(path).or_default().push(file);
+fn rows(listing: &Listing, most_apart: usize) -> (String, Vec<Row<'_>>) {
+    let is_pooled = listing.files.len() > most_apart;
+    let apart = listing.files.iter().filter(|file| !is_pooled || file.form == Form::File);
+    let mut places: Vec<(&str, usize, &[Coverage])> = apart.map(|file| (file.path.as_str(), 1, &*file.coverage)).collect();
+    if is_pooled {
+        places.extend(listing.directories.iter().map(|it| (it.path.as_str(), it.files, &*it.coverage)));
     }
-    let above = words::common_directory(groups.keys().map(Location::as_str)).to_owned();
-    let short = |path: &str| path.get(above.len()..).unwrap_or(path).to_owned();
-    let mut rows = Vec::new();
-    for (path, files) in groups {
-        let bundles = files.iter().flat_map(|file| &file.bundles);
-        let bundles =
-            bundles.map(|it| it.entries.iter().filter_map(|entry| entry.target.as_ref()).collect::<BTreeSet<_>>());
-        rows.push(match files.as_slice() {
-            [file] if file.is_loose => Row { name: short(&file.path), bundles: vec![bundles.flatten().collect()] },
-            [file] => Row { name: short(&file.path), bundles: bundles.filter(|it| !it.is_empty()).collect() },
-            _ => Row {
-                name: format!("{}* ({})", short(&path), words::count(files.len(), "file")),
-                bundles: vec![bundles.flatten().collect()],
-            },
-        });
-    }
-    (above, rows)
+    places.sort_by_key(|(path, ..)| *path);
+    let above = words::common_directory(places.iter().map(|(path, ..)| *path));
+    let row = |&(path, files, coverage): &(&str, usize, _)| {
+        let name = path.get(above.len()..).unwrap_or(path);
+        Row { name: if files == 1 { name.to_owned() } else { format!("{name}* ({})", words::count(files, "file")) }, coverage }
+    };
+    (above.to_owned(), places.iter().map(row).collect())
 }
 
-fn cell(row: &Row<'_>, processor: &TargetId) -> String {
-    let is_own = |target: &TargetId| target.name() == processor.name();
-    let fits = |target: &TargetId| {
-        is_own(target) || target.is_generic_for(processor) || (target.is_spirv() && processor.version().is_some())
+fn cell(coverage: Option<&Coverage>) -> String {
+    let Some(Coverage { bundles_covered, bundles, fit, needs, .. }) = coverage else { return ".".into() };
+    if bundles_covered < bundles {
+        return format!("{bundles_covered}/{bundles}");
+    }
+    let mark = |(feature, on): (&&str, &bool)| match (*feature, on) {
+        ("xnack", true) => '+',
+        ("xnack", false) => '-',
+        (_, true) => 'E',
+        (_, false) => 'e',
     };
-    let count =
-        |wanted: &dyn Fn(&TargetId) -> bool| row.bundles.iter().filter(|it| it.iter().any(|it| wanted(it))).count();
-    let all = row.bundles.len();
-    let runs_with_xnack = |on: bool| count(&|target| fits(target) && target.feature("xnack") != Some(!on)) == all;
-    match count(&fits) {
-        0 => ".".into(),
-        some if some < all => format!("{some}/{all}"),
-        _ if !runs_with_xnack(false) => "+".into(),
-        _ if !runs_with_xnack(true) => "-".into(),
-        _ if count(&is_own) < all => "g".into(),
-        _ => "x".into(),
+    match fit {
+        _ if !needs.is_empty() => needs.iter().map(mark).collect(),
+        Fit::Exact => "x".into(),
+        Fit::Generic | Fit::SpirV => "g".into(),
     }
 }

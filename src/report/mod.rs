@@ -20,6 +20,7 @@ mod rules;
 mod sarif;
 mod schema;
 mod size;
+mod supports;
 mod table;
 mod text;
 mod validate;
@@ -35,6 +36,7 @@ pub use sarif::write_sarif;
 pub use schema::schemas;
 use serde::Serialize;
 pub use size::{Breakdown, SizeTables};
+pub use supports::FullySupported;
 pub use table::Table;
 pub use text::printable;
 

@@ -1,7 +1,7 @@
 //! Findings as SARIF 2.1.0, for code scanning services.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     io::{self, Write},
 };
 
@@ -10,12 +10,7 @@ use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
 
 use super::{findings::plain_text, json::write_escaped};
-use crate::{
-    Error,
-    base::{demangle, words},
-    check::{Finding, Rule, Severity},
-    io::input::Uri,
-};
+use crate::{Error, base::{demangle, stable::{stable_path, stable_message}}, check::{Finding, Rule, Severity}, io::input::Uri, Location};
 
 /// The rule that an input which cannot be read is reported under. Services show results, and not notifications.
 const UNREADABLE: &str = "unreadable-input";
@@ -28,7 +23,9 @@ pub fn write_sarif(findings: &[Finding], errors: &[Error], out: &mut dyn Write) 
     if !errors.is_empty() {
         rules.push(json!({ "id": UNREADABLE, "shortDescription": { "text": "An input could not be read." } }));
     }
-    let results: Vec<Value> = findings.iter().map(result).chain(errors.iter().map(unreadable)).collect();
+    let mut seen = HashMap::new();
+    let results = findings.iter().map(|finding| result(finding, &fingerprint(finding, &mut seen)));
+    let results: Vec<Value> = results.chain(errors.iter().map(unreadable)).collect();
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -53,21 +50,27 @@ fn describe_rule(rule: Rule) -> Value {
     })
 }
 
-fn result(finding: &Finding) -> Value {
+/// What knows a finding again in the next version, whatever its files, figures and targets are there. GitHub reads only the
+/// fingerprint under this key, and tells equal ones apart by a count after a colon.
+fn fingerprint(finding: &Finding, seen: &mut HashMap<String, usize>) -> String {
+    let identity = [finding.rule.description().name, &stable_path(finding.path.innermost()), &stable_message(&finding.message)];
+    let hash: String = Md5::digest(identity.join("\n")).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+    let count = seen.entry(hash.clone()).or_default();
+    *count += 1;
+    format!("{hash}:{count}")
+}
+
+fn result(finding: &Finding, fingerprint: &str) -> Value {
     let kernel = |name: &String| json!({ "name": demangle::name(name), "decoratedName": name, "kind": "function" });
     let mut location = location(&finding.path);
     let kernels: Value = finding.kernels.iter().take(MOST_KERNELS).map(kernel).collect();
     location.as_object_mut().map(|location| location.insert("logicalLocations".into(), kernels));
-    // Package names change with every version, and a finding should be known again in the next.
-    let inner_path = finding.path.innermost();
-    let identity = [finding.rule.description().name, inner_path, &finding.message, &words::join(&finding.targets)];
-    let fingerprint: String = Md5::digest(identity.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect();
     json!({
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": message(&format!("{}\n{}", finding.message, plain_text(finding))),
         "locations": [location],
-        "partialFingerprints": { "gfxbin/v1": fingerprint },
+        "partialFingerprints": { "primaryLocationLineHash": fingerprint },
         "properties": { "targets": finding.targets, "bundles": finding.bundles },
     })
 }
@@ -77,7 +80,7 @@ fn unreadable(error: &Error) -> Value {
         "ruleId": UNREADABLE,
         "level": Severity::Error,
         "message": message(&error.to_string()),
-        "locations": [location(error.place().path.as_deref().unwrap_or("."))],
+        "locations": [location(&error.place().path.as_deref().unwrap_or(".").into())],
     })
 }
 
@@ -86,9 +89,11 @@ fn message(text: &str) -> Value {
     json!({ "text": text.replace('[', "\\[").replace(']', "\\]") })
 }
 
-/// Services drop a result that has no region, so a binary is given its first line.
-fn location(path: &str) -> Value {
-    let parts: Vec<String> = path.split("!/").map(|part| utf8_percent_encode(part, Uri::ESCAPED).to_string()).collect();
-    let uri = format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, parts.join("!/"));
+/// Services drop a result that has no region, so a binary is given its first line. They follow a finding by its path, so that
+/// has no version in it; the message has the real one.
+fn location(path: &Location) -> Value {
+    let encode = |part: &str| utf8_percent_encode(&stable_path(part), Uri::ESCAPED).to_string();
+    let parts: Vec<String> = path.parts().into_iter().map(encode).collect();
+    let uri = format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, parts.join("/"));
     json!({ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": 1 } } })
 }

@@ -3,13 +3,7 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 
 use super::{Rules, json::Document};
-use crate::{
-    check::Validation,
-    command::{
-        bundle::Packed, diff::Diff, embed::Embedded, explain::Explanation, gpus::Gpus, inspect::Inspection,
-        kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, unbundle::Extraction,
-    },
-};
+use crate::{check::Validation, command::{bundle::Packed, diff::Diff, embed::Embedded, explain::Explanation, gpus::Gpus, inspect::Inspection, kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, unbundle::Extraction, supports::Support}};
 
 /// Each command that prints JSON, and the text of its schema.
 pub fn schemas() -> Vec<(&'static str, String)> {
@@ -25,6 +19,7 @@ pub fn schemas() -> Vec<(&'static str, String)> {
         schema::<Pruned>("prune"),
         schema::<Rules>("rules"),
         schema::<Sizes>("size"),
+        schema::<Support>("supports"),
         schema::<Extraction>("unbundle"),
         schema::<Validation>("validate"),
     ]

@@ -3,32 +3,50 @@
 use std::io;
 
 use super::{Medium, Page, Report, Tone, describe_other_files, findings};
-use crate::{
-    base::words,
-    check::{Severity, Summary, Validation},
-};
+use crate::{base::words, check::{Severity, Summary, Validation, Unchecked}};
 
 impl Report for Validation {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         findings::describe(&self.findings, page)?;
-        describe_other_files(&self.inputs, self.summary.files > 0, page)?;
+        if self.summary.files == 0 {
+            describe_other_files(&self.inputs, false, page)?;
+        }
         // Markdown is posted where standard error is not seen.
         if page.medium == Medium::Markdown {
             let mut errors = self.inputs.errors.iter().take(page.at_most(10));
             errors.try_for_each(|error| page.status(Tone::Bad, "unreadable", &error.to_string()))?;
         }
-        let counts = [
-            Some(words::count(self.count(Severity::Error), "error")),
-            Some(words::count(self.count(Severity::Warning), "warning")),
-            Some(self.count(Severity::Note)).filter(|notes| *notes > 0).map(|notes| words::count(notes, "note")),
-            Some(self.inputs.errors.len())
-                .filter(|unread| *unread > 0)
-                .map(|unread| words::count(unread, "unreadable input")),
-        ];
+        let mut counts = vec![words::count(self.count(Severity::Error), "error"), words::count(self.count(Severity::Warning), "warning")];
+        for (count, noun) in [(self.count(Severity::Note), "note"), (self.inputs.errors.len(), "unreadable input")] {
+            if count > 0 {
+                counts.push(words::count(count, noun));
+            }
+        }
         let (tone, verdict) = if self.passed() { (Tone::Good, "Passed") } else { (Tone::Bad, "Failed") };
-        page.status(tone, verdict, &words::join(counts.into_iter().flatten()))?;
-        page.fields(coverage(&self.summary))
+        page.status(tone, verdict, &words::join(counts))?;
+        let mut fields = Vec::new();
+        if let Some((known, fixed)) = self.summary.known.zip(self.summary.fixed) {
+            fields.push(("baseline", format!("{known} known, {} new, {fixed} fixed", self.findings.len())));
+        }
+        if self.summary.exempted > 0 {
+            fields.push(("exempted", words::count(self.summary.exempted, "finding")));
+        }
+        fields.extend(coverage(&self.summary));
+        let others = &self.inputs.other_files;
+        if self.summary.files > 0 && !others.is_empty() {
+            let names = words::join_some(others.iter().map(|file| file.path.name()), page.at_most(3));
+            fields.push(("other files", format!("no AMD device code in {names}")));
+        }
+        fields.extend(unchecked_lines(&self.summary.unchecked));
+        page.fields(fields)
     }
+}
+
+pub(super) fn unchecked_lines(unchecked: &[Unchecked]) -> Vec<(&'static str, String)> {
+    let line = |(index, it): (usize, &Unchecked)| {
+        (if index == 0 { "not checked" } else { "" }, format!("{}: {}", words::count(it.count, it.what), it.reason))
+    };
+    unchecked.iter().enumerate().map(line).collect()
 }
 
 fn coverage(summary: &Summary) -> Vec<(&'static str, String)> {
@@ -57,11 +75,5 @@ fn coverage(summary: &Summary) -> Vec<(&'static str, String)> {
             fields.extend([("launch stubs", decoded), ("arguments", sizes)]);
         }
     }
-    fields.extend(summary.unchecked.iter().enumerate().map(|(index, unchecked)| {
-        (
-            if index == 0 { "not checked" } else { "" },
-            format!("{}: {}", words::count(unchecked.count, unchecked.what), unchecked.reason),
-        )
-    }));
     fields
 }

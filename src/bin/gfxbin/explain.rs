@@ -1,8 +1,12 @@
 //! `gfxbin explain`.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
-use gfxbin::{Result, explain::Verdict, hardware::Machine, runtime::Version};
+use gfxbin::{
+    Blob, Result,
+    explain::{Request, Verdict},
+    runtime::Version,
+};
 
 use crate::view::{Status, View};
 
@@ -10,21 +14,25 @@ use crate::view::{Status, View};
 #[command(after_help = "Examples:
   gfxbin explain .venv
   gfxbin explain ./app --gpu \"RX 6700 XT\" --rocm 6.4
+  gfxbin explain .venv --log error.txt
 
 HSA_OVERRIDE_GFX_VERSION, HSA_XNACK and HIP_VISIBLE_DEVICES are applied.")]
 pub struct Args {
     /// Programs, libraries, directories or packages; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// A target, ISA name or product; repeat it for each GPU of a machine [default: this machine's]
+    /// A target, ISA name, product or family; repeat it for each GPU of a machine [default: this machine's]
     #[arg(short, long, group = "machine")]
     gpu: Vec<String>,
     /// Take the GPUs from saved output of rocminfo
     #[arg(long, value_name = "FILE", group = "machine")]
     rocminfo: Option<PathBuf>,
     /// Take the GPUs from this copy of /sys
-    #[arg(long, value_name = "DIR", group = "machine", default_value = "/sys", hide_default_value = true)]
-    sysfs: PathBuf,
+    #[arg(long, value_name = "DIR", group = "machine")]
+    sysfs: Option<PathBuf>,
+    /// Take the error, and any GPU and release, from this output of the program; - is standard input
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
     /// The ROCm release that runs the program [default: the newest]
     #[arg(long, value_name = "VERSION")]
     rocm: Option<Version>,
@@ -34,13 +42,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let machine = match &self.rocminfo {
-            Some(file) => Machine::from_rocminfo_file(file),
-            None if self.gpu.is_empty() => Machine::from_sysfs(&self.sysfs),
-            None => Machine::named(&self.gpu),
-        };
-        let machine = machine?.under_release(self.rocm, |name| env::var(name).ok())?;
-        let explanation = gfxbin::explain::explain(crate::inputs(&self.paths), &machine, self.rocm);
+        let log =
+            self.log.as_deref().map(Blob::open).transpose()?.map(|log| encoding_rs::UTF_8.decode(&log).0.into_owned());
+        let request = Request { gpus: self.gpu, rocminfo: self.rocminfo, sysfs: self.sysfs, rocm: self.rocm, log };
+        let explanation = gfxbin::explain::answer(crate::inputs(&self.paths), &request)?;
         let shown = self.view.show(&explanation, &explanation.inputs.errors)?;
         Ok(shown.max(Status::of(explanation.verdict == Verdict::Runs)))
     }

@@ -7,7 +7,7 @@ use crate::view::{Status, View};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gfxbin gpus gfx1031\n  gfxbin gpus \"RX 7900 XTX\" \"RX 7600\" MI300X")]
 pub struct Args {
-    /// Products or targets [default: all]
+    /// Products, CPUs, code names, families or targets [default: all]
     #[arg(value_name = "QUERY")]
     queries: Vec<String>,
     /// Suggest only the generic targets that this ROCm release takes

@@ -18,7 +18,7 @@ pub struct Args {
     /// A line for every entry of every bundle
     #[arg(long, group = "lines")]
     entries: bool,
-    /// Only the targets, one to a line
+    /// Only the targets that any file has code for; `supports --targets` gives those that all cover
     #[arg(long, group = "lines")]
     targets: bool,
     /// Lines as roc-obj-ls prints them

@@ -16,6 +16,7 @@ mod progress;
 mod prune;
 mod rules;
 mod size;
+mod supports;
 mod unbundle;
 mod validate;
 mod view;
@@ -65,6 +66,8 @@ enum Command {
     Rules(rules::Args),
     /// Say whether a program runs on a GPU, why not, and the fix
     Explain(explain::Args),
+    /// Show which GPUs and products the code runs on, and from which ROCm
+    Supports(supports::Args),
     /// Look up products and targets, and the shortest --offload-arch list
     Gpus(gpus::Args),
     /// Make an offload bundle from code objects
@@ -95,6 +98,7 @@ fn main() -> ExitCode {
         Command::Validate(args) => args.run(),
         Command::Rules(args) => args.run(),
         Command::Explain(args) => args.run(),
+        Command::Supports(args) => args.run(),
         Command::Gpus(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Unbundle(args) => args.run(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gfxbin::{Result, runtime::Version, target::TargetId};
+use gfxbin::{Result, runtime::Version, target::TargetId, validate::Baseline};
 
 use crate::{
     policy::{FindingsView, PolicyArgs},
@@ -20,12 +20,15 @@ pub struct Args {
     /// Files, directories or packages; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Fail unless every bundle covers these GPUs, such as "gfx90a;gfx942"
-    #[arg(long, value_name = "TARGETS", value_parser = gfxbin::target::parse_targets)]
+    /// Fail unless every bundle covers these GPUs, such as "gfx90a;gfx942", MI300X or gfx110X-all
+    #[arg(long, value_name = "GPUS", value_parser = gfxbin::target::parse_targets)]
     require: Vec<Targets>,
     /// Fail unless this ROCm release can read everything, such as 6.4
     #[arg(long, value_name = "VERSION")]
     rocm: Option<Version>,
+    /// Fail only on what is new since this earlier build, or this JSON report of one
+    #[arg(long, value_name = "OLD")]
+    baseline: Option<PathBuf>,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
@@ -36,6 +39,7 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         let mut options = self.policy.options()?;
         options.rocm = self.rocm.or(options.rocm);
+        options.baseline = self.baseline.as_deref().map(Baseline::from).or(options.baseline);
         if !self.require.is_empty() {
             options.require = self.require.concat();
         }

@@ -3,6 +3,7 @@
 mod arguments;
 mod coverage;
 mod layout;
+pub(super) mod linking;
 mod names;
 mod openmp;
 mod twin;
@@ -27,6 +28,8 @@ pub(super) struct Hosts<'a> {
     /// The strings of the hosts whose code cannot be decoded, sorted by their ends.
     strings: OnceLock<Vec<&'a [u8]>>,
     openmp: openmp::Tables<'a>,
+    /// The kernels that are known to be launched.
+    launched: &'a [String],
 }
 
 /// One code object, with its kernels by name.
@@ -49,9 +52,9 @@ type Versions<'a> = [(&'a MachineCode<'a>, &'a Kernel<'a>)];
 
 impl<'a> Hosts<'a> {
     /// Reads the host code, and checks what needs no code object.
-    pub(super) fn read(artifact: &'a Artifact, checked: &mut Checked) -> Self {
+    pub(super) fn read(artifact: &'a Artifact, launched: &'a [String], checked: &mut Checked) -> Self {
         let openmp = openmp::Tables::read(artifact, checked);
-        let mut hosts = Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp };
+        let mut hosts = Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp, launched };
         for side in artifact.host_sides() {
             match side {
                 Ok(side) => hosts.sides.push(side),
@@ -83,6 +86,7 @@ impl<'a> Hosts<'a> {
         let modules: Vec<&HostModule> =
             positions.iter().filter_map(|&(side, module)| self.sides.get(side)?.modules.get(module)).collect();
         let targets = Target::all(devices);
+        names::check_has_code(bundle, &modules, &mut checked.faults);
 
         let mut versions = Vec::new();
         let mut absent = Vec::new();
@@ -90,11 +94,13 @@ impl<'a> Hosts<'a> {
             find_versions(&targets, kernel.name, &mut versions);
             coverage::count_arguments(kernel, &versions, &mut checked.summary);
             if !kernel.shadowed {
-                absent.extend((versions.len() < targets.len()).then_some(kernel.name));
+                if versions.len() < targets.len() {
+ absent.push(kernel.name);
+ }
                 arguments::check(kernel, &versions, &mut checked.faults);
             }
         }
-        names::check_absent_kernels(&absent, &modules, &targets, &mut checked.faults);
+        names::check_absent_kernels(&absent, self.launched, &modules, &targets, &mut checked.faults);
         names::check_variables(&modules, &targets, &mut checked.faults);
         layout::check(&modules, &targets, checked);
         if positions.iter().filter_map(|(side, _)| self.sides.get(*side)).any(|side| !side.decodable) {

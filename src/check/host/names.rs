@@ -8,16 +8,12 @@ use super::{
     Target,
     twin::{Difference, Twins},
 };
-use crate::{
-    analysis::launch::RegisteredVariable,
-    base::demangle,
-    check::{Fault, Rule},
-    model::artifact::{HostModule, MachineCode},
-};
+use crate::{analysis::launch::RegisteredVariable, base::demangle, check::{Fault, Rule}, model::artifact::{HostModule, MachineCode, Bundle}, format::code_object::Kernel};
 
 /// Reports the registered kernels that some target lacks.
 pub(super) fn check_absent_kernels(
     absent: &[&str],
+    launched: &[String],
     modules: &[&HostModule<'_>],
     targets: &[Target<'_>],
     faults: &mut Vec<Fault>,
@@ -39,22 +35,40 @@ pub(super) fn check_absent_kernels(
         // One that sits beside the registered kernel on another target is a kernel in its own right.
         let candidates = twins.nearest_first(name, &template);
         let candidates: Vec<_> =
-            candidates.into_iter().filter(|twin| !having.iter().any(|it| it.kernels.contains_key(twin))).collect();
+            candidates.into_iter().filter(|(twin, _)| !having.iter().any(|it| it.kernels.contains_key(twin))).collect();
         let mut differences = BTreeMap::new();
-        for target in lacking {
-            let fault = match candidates.iter().find(|twin| target.kernels.contains_key(*twin)) {
-                Some(twin) => mismatch(
-                    target.device,
-                    &template,
-                    differences.entry(twin).or_insert_with(|| Difference::between(name, twin)),
-                ),
-                None => target
-                    .device
-                    .fault(Rule::KernelMissing, format!("the host registers {template}, which some targets lack")),
+        for Target { device, kernels } in lacking {
+            let present = candidates.iter().filter_map(|(twin, likeness)| Some((*kernels.get(twin)?, *likeness)));
+            let fault = match nearest_twin(device, present) {
+                Twin::Real(twin) => {
+                    mismatch(device, &template, differences.entry(twin).or_insert_with(|| Difference::between(name, twin)))
+                }
+                _ if launched.iter().any(|kernel| kernel == name) => {
+                    device.fault(Rule::KernelLaunched, format!("the program launched {template}, which this target lacks"))
+                }
+                // Each GPU has its own instance, and this one is for others: the host does not launch it here.
+                Twin::Hollow => continue,
+                Twin::None => device.fault(Rule::KernelMissing, format!("the host registers {template}, which some targets lack")),
             };
             faults.push(fault.for_kernel(name));
         }
     }
+}
+
+/// What a target has in place of a registered kernel.
+enum Twin<'a> {
+    None,
+    /// An instance that does no work.
+    Hollow,
+    Real(&'a str),
+}
+
+/// `present` are the target's candidates, each with its likeness, the most alike first.
+fn nearest_twin<'a>(code: &MachineCode<'_>, present: impl Iterator<Item = (&'a Kernel<'a>, usize)>) -> Twin<'a> {
+    let mut present = present.peekable();
+    let Some(&(_, best)) = present.peek() else { return Twin::None };
+    let mut nearest = present.take_while(|(_, likeness)| *likeness == best);
+    nearest.find(|(kernel, _)| code.does_work(kernel)).map_or(Twin::Hollow, |(kernel, _)| Twin::Real(kernel.name))
 }
 
 fn mismatch(device: &MachineCode<'_>, template: &str, difference: &Difference) -> Fault {
@@ -63,6 +77,17 @@ fn mismatch(device: &MachineCode<'_>, template: &str, difference: &Difference) -
         .fault(Rule::KernelMismatch, format!("the host registers {}, but {target} has {}", host.plain(), twin.plain()))
         .caused_by(format!("{template} {} {}", host.differing, twin.differing))
         .with_detail(format!("{} on the host, {} on the device", host.marked(), twin.marked()))
+}
+
+/// A bundle with no device entry serves no GPU at all.
+pub(super) fn check_has_code(bundle: &Bundle, modules: &[&HostModule<'_>], faults: &mut Vec<Fault>) {
+    if bundle.device_entries().next().is_some() || bundle.kpack().is_some() {
+        return;
+    }
+    for kernel in modules.iter().flat_map(|module| &module.kernels).filter(|kernel| !kernel.shadowed) {
+        let fault = Fault::new(Rule::EmptyBundle, "the host registers kernels against a bundle that has no device entry");
+        faults.push(fault.in_bundle(bundle).for_kernel(kernel.name));
+    }
 }
 
 pub(super) fn check_variables(modules: &[&HostModule<'_>], targets: &[Target<'_>], faults: &mut Vec<Fault>) {

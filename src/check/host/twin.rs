@@ -9,8 +9,6 @@ use crate::base::demangle;
 
 /// How many neighbours in sorted order are compared, which keeps a large family from taking quadratic time.
 const NEIGHBOURS: usize = 64;
-/// How many characters are shown of each stretch of a name.
-const SHOWN: usize = 72;
 
 /// The sorted mangled names of each template's instances.
 pub(super) struct Twins<'a>(BTreeMap<String, Vec<&'a str>>);
@@ -24,15 +22,16 @@ impl<'a> Twins<'a> {
         Self(by_template)
     }
 
-    /// The other instances of `template`, those most like `name` first.
-    pub(super) fn nearest_first(&self, name: &str, template: &str) -> Vec<&'a str> {
+    /// The other instances of `template`, each with how much it has in common with `name`, the most alike first.
+    pub(super) fn nearest_first(&self, name: &str, template: &str) -> Vec<(&'a str, usize)> {
         let family = self.0.get(template).map_or(&[][..], Vec::as_slice);
         let first = family.partition_point(|other| *other < name).saturating_sub(NEIGHBOURS);
-        let mut near: Vec<_> = family.iter().skip(first).take(2 * NEIGHBOURS).copied().collect();
-        near.sort_by_cached_key(|other| {
+        let likeness = |other: &str| {
             let (before, after) = common_ends(name.as_bytes(), other.as_bytes());
-            Reverse(before + after)
-        });
+            before + after
+        };
+        let mut near: Vec<_> = family.iter().skip(first).take(2 * NEIGHBOURS).map(|it| (*it, likeness(it))).collect();
+        near.sort_by_key(|(_, likeness)| Reverse(*likeness));
         near
     }
 }
@@ -68,14 +67,11 @@ pub(super) struct Difference {
 
 impl Difference {
     pub(super) fn between(host: &str, device: &str) -> Self {
-        // The shortest spelling that tells them apart.
-        let spellings = [demangle::name, demangle::signature].into_iter().map(|spell| [spell(host), spell(device)]);
-        let demangled = { spellings }.find(|[host, device]| host != device);
-        let [host, device] = match &demangled {
-            Some(names) => names.each_ref().map(|name| tokens(name)),
-            // Overloads may differ only in an `enable_if` of the return type. A mangled name has no words to split at.
-            None => [host, device].map(|name| name.split_inclusive(|_| true).collect()),
-        };
+        let names = demangle::distinct(&[host, device]);
+        let [shown_host, shown_device] = [0, 1].map(|side| names.get(side).map_or("", String::as_str));
+        // Overloads may differ only in an `enable_if` of the return type. A mangled name has no words to split at.
+        let split = |name| if shown_host == host { str::split_inclusive(name, |_| true).collect() } else { tokens(name) };
+        let (host, device): (Vec<&str>, Vec<&str>) = (split(shown_host), split(shown_device));
         let (before, mut after) = common_ends(&host, &device);
         if before + after == host.len().min(device.len()) {
             // One name only adds to the other. Mark the next word too, so that both have something marked.
@@ -84,7 +80,7 @@ impl Difference {
         let side = |tokens: Vec<&str>| {
             let (start, rest) = tokens.split_at(before);
             let (differing, end) = rest.split_at(rest.len() - after);
-            let [before, differing, after] = [start, differing, end].map(|part| shorten(&part.concat()));
+            let [before, differing, after] = [start, differing, end].map(|part| part.concat());
             Side { before, differing, after }
         };
         Self { host: side(host), device: side(device) }
@@ -99,10 +95,6 @@ fn tokens(name: &str) -> Vec<&str> {
         [word, mark]
     });
     pieces.filter(|token| !token.is_empty()).collect()
-}
-
-fn shorten(text: &str) -> String {
-    crate::base::words::elide(text, SHOWN).into_owned()
 }
 
 #[cfg(test)]

@@ -9,49 +9,38 @@
 //! # Ok::<(), gfxbin::Error>(())
 //! ```
 
+mod case;
 mod causes;
+mod distribution;
 mod fixes;
-mod serve;
-mod survey;
+mod log;
+mod logged_cause;
+mod reason;
+mod request;
 
 use std::collections::BTreeSet;
 
-pub use causes::{Affected, Reason, ReasonKind};
+use case::Case;
+pub use reason::{Affected, Reason, ReasonKind};
+use distribution::Distributions;
 pub use fixes::{Fix, FixKind};
+pub use log::{Log, LoggedError};
+pub use request::{Request, answer};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serve::Case;
-use survey::Survey;
 
+pub use crate::check::Verdict;
 use crate::{
     Inputs,
     base::words,
-    io::input::{self, Dependencies, InputSummary},
+    check::Unchecked,
+    io::input::{Dependencies, Input, InputSummary},
     model::{
         hardware::Machine,
-        runtime::{EntryTable, Form, Release, Version},
+        runtime::{Form, Neighbours, Version},
     },
     target::{Fit, TargetId},
 };
-
-/// Whether the code runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// All of it does.
-    Runs,
-    /// Some bundles or kernels are missing, some GPUs get nothing, or some inputs could not be read.
-    Partial,
-    /// None of it does.
-    Fails,
-}
-
-impl Verdict {
-    /// The verdict on a whole, from those on its parts. Nothing at all does not run.
-    fn of(parts: impl IntoIterator<Item = Self>) -> Self {
-        parts.into_iter().reduce(|one, next| if one == next { one } else { Self::Partial }).unwrap_or(Self::Fails)
-    }
-}
 
 /// The answer of [`explain`].
 #[derive(Debug, Serialize, JsonSchema)]
@@ -66,12 +55,18 @@ pub struct Explanation {
     pub libraries: Vec<ExplainedLibrary>,
     /// Why something does not run.
     pub causes: Vec<Reason>,
+    /// What may go wrong all the same: the warnings that touch these GPUs, and what could not be looked at.
+    pub caveats: Vec<Reason>,
     /// The errors that the user is probably seeing.
     pub symptoms: Vec<String>,
     /// What to try, best first.
     pub fixes: Vec<Fix>,
-    /// What was assumed, is unconfirmed, or was not checked.
+    /// What was assumed, or is unconfirmed.
     pub notes: Vec<String>,
+    /// What was not checked of the code that these GPUs get.
+    pub unchecked: Vec<Unchecked>,
+    /// What was taken from the log; null if there was none.
+    pub log: Option<Log>,
     /// The other inputs.
     #[serde(flatten)]
     pub inputs: InputSummary,
@@ -97,6 +92,8 @@ pub struct ExplainedGpu {
 pub struct ExplainedLibrary {
     /// Where it is.
     pub path: String,
+    /// The Python distribution that installed it, with its version.
+    pub distribution: Option<String>,
     /// How it is laid out.
     pub form: Form,
     /// What it is built for.
@@ -124,64 +121,98 @@ pub struct Outcome {
 ///
 /// Without `rocm`, the rules are those of the newest release.
 pub fn explain(inputs: impl Into<Inputs>, machine: &Machine, rocm: Option<Version>) -> Explanation {
-    let (given, release) = (inputs.into(), Release::of(rocm));
-    let Dependencies { found, missing } = Dependencies::of(&given);
-    let paths: Vec<_> = given.paths().collect();
-    let mut all = given.clone();
-    all.items.extend(found.iter().cloned().map(input::Input::Path));
-    let scan = input::scan(all, |artifact| Survey::of(artifact, &machine.devices, release));
-    let mut inputs = scan.inputs;
-    inputs.other_files.retain(|file| !found.iter().any(|dependency| *dependency == *file.path));
-    let surveys = Survey::pool(scan.results, &inputs.tensile_files, &paths);
-    let case = Case { surveys: &surveys, machine, rocm, release };
-
-    let libraries: Vec<_> = surveys.iter().map(|survey| library(&case, survey)).collect();
-    let gpus: Vec<_> = (machine.devices.iter().enumerate())
-        .map(|(position, device)| ExplainedGpu {
-            index: device.index,
-            target: device.gpu.target().clone(),
-            processor: device.hardware.target().name().to_owned(),
-            product: device.product.clone(),
-            verdict: Verdict::of(libraries.iter().filter_map(|it| Some(it.outcomes.get(position)?.verdict))),
-        })
-        .collect();
-    let unread = (!inputs.errors.is_empty()).then_some(Verdict::Fails);
-    let causes::Diagnosis { causes, symptoms, doubts, .. } = causes::diagnose(&case);
-    let (fixes, ruled_out) = fixes::suggest(&case, unread.is_none());
-    let mut notes = [machine.notes.clone(), ruled_out, doubts].concat();
-    if !missing.is_empty() {
-        notes.push(format!("Needed, but not found and so not checked: {}.", words::join_some(missing, 8)));
-    }
-    if rocm.is_none() && !causes.is_empty() {
-        notes.push("This is for the newest ROCm. Earlier releases give other errors; --rocm picks one.".into());
-    }
-    notes.extend(release.unconfirmed.iter().map(|belief| format!("Unconfirmed: {belief}.")));
-    let verdict = Verdict::of(gpus.iter().map(|gpu| gpu.verdict).chain(unread));
-    let rocm = rocm.map(|version| version.to_string());
-    Explanation { verdict, rocm, gpus, libraries, causes, symptoms, fixes, notes, inputs }
+    explain_with(&inputs.into(), machine, rocm, None)
 }
 
-fn library(case: &Case<'_>, survey: &Survey) -> ExplainedLibrary {
-    let (library, devices) = (&survey.library, &case.machine.devices);
-    let outcome = |(position, device)| {
-        let picks: Vec<_> = case.served(survey, devices, position).flatten().collect();
-        let is_whole = picks.len() == library.tables.len() && survey.is_whole_on(device);
-        Outcome {
-            verdict: match picks.len() {
-                _ if is_whole => Verdict::Runs,
-                0 => Verdict::Fails,
-                _ => Verdict::Partial,
-            },
-            bundles_covered: picks.len(),
-            chosen: picks.iter().filter_map(|pick| pick.entry.target.clone()).collect(),
-            fit: picks.iter().map(|pick| pick.fit).max(),
-        }
-    };
-    ExplainedLibrary {
-        path: library.path.to_string(),
-        form: library.form,
-        targets: library.tables.iter().flat_map(EntryTable::targets).map(|(.., target)| target.clone()).collect(),
-        bundles: library.tables.len(),
-        outcomes: devices.iter().enumerate().map(outcome).collect(),
+fn explain_with(given: &Inputs, machine: &Machine, rocm: Option<Version>, log: Option<Log>) -> Explanation {
+    let Dependencies { found, missing } = Dependencies::of(given);
+    let mut inputs = given.clone();
+    inputs.items.extend(found.iter().cloned().map(Input::Path));
+    let (machine, mut examination) = case::examine_for(&inputs, machine, rocm, log.as_ref());
+    examination.inputs.other_files.retain(|file| !found.iter().any(|dependency| *dependency == *file.path));
+    let case = Case::new(&examination, &machine, rocm, &mut Distributions::default());
+
+    let mut diagnosis = causes::diagnose(&case);
+    if !missing.is_empty() {
+        diagnosis.caution(ReasonKind::LibraryMissing, format!("Needed, but not found and so not checked: {}", words::join_some(missing, 8)));
     }
+    let is_broken_elsewhere = log.as_ref().is_some_and(|log| diagnosis.answer_first(log, &case));
+    let (fixes, ruled_out) = fixes::suggest(&case, diagnosis.fixes);
+    let libraries = libraries(&case);
+    let mut gpus = Vec::new();
+    for (position, device) in machine.devices.iter().enumerate() {
+        let verdicts = libraries.iter().filter_map(|library| Some(library.outcomes.get(position)?.verdict));
+        let verdict = examination.conclude(&device.gpu, verdicts.chain(is_broken_elsewhere.then_some(Verdict::Fails)));
+        let processor = device.hardware.target().name().to_owned();
+        let (index, target, product) = (device.index, device.gpu.target().clone(), device.product.clone());
+        gpus.push(ExplainedGpu { index, target, processor, product, verdict });
+    }
+    let notes = [machine.notes.clone(), ruled_out, diagnosis.doubts, release_notes(&case, &gpus)].concat();
+    Explanation {
+        verdict: Verdict::of(gpus.iter().map(|gpu| gpu.verdict)),
+        rocm: rocm.map(|version| version.to_string()),
+        gpus,
+        libraries,
+        causes: diagnosis.causes,
+        caveats: diagnosis.caveats,
+        symptoms: diagnosis.symptoms,
+        fixes,
+        notes,
+        unchecked: examination.summary.unchecked,
+        log,
+        inputs: examination.inputs,
+    }
+}
+
+fn release_notes(case: &Case<'_>, gpus: &[ExplainedGpu]) -> Vec<String> {
+    let mut notes = Vec::new();
+    let working = gpus.iter().filter(|gpu| gpu.verdict == Verdict::Runs).count();
+    if case.rocm.is_none() && working < gpus.len() {
+        notes.push("This is for the newest ROCm. Earlier releases give other errors; --rocm picks one.".to_owned());
+        if working > 0 && case.machine.is_shared() && case.release.neighbours == Neighbours::Unaffected {
+            notes.push("Up to ROCm 10.0, a GPU with no code also breaks the GPUs that come after it.".to_owned());
+        }
+    }
+    notes.extend(case.release.unconfirmed.iter().map(|belief| format!("Unconfirmed: {belief}.")));
+    let processors: BTreeSet<&str> = gpus.iter().map(|gpu| gpu.target.name()).collect();
+    for processor in processors.into_iter().filter_map(crate::target::Processor::named) {
+        if let Some(rocm) = case.rocm.filter(|it| processor.runtime.is_possible_in(*it) && !processor.runtime.is_confirmed_in(*it)) {
+            notes.push(format!("Unconfirmed: that ROCm {rocm} knows {}.", processor.name));
+        }
+    }
+    notes
+}
+
+fn libraries(case: &Case<'_>) -> Vec<ExplainedLibrary> {
+    let devices = &case.machine.devices;
+    let mut libraries = Vec::new();
+    for subject in &case.libraries {
+        let library = &subject.examined.library;
+        let mut outcomes = Vec::new();
+        for (position, device) in devices.iter().enumerate() {
+            let usable = case.usable(subject, devices, position);
+            let tables = library.tables.iter().zip(&usable).filter(|(_, is_usable)| **is_usable);
+            let picks: Vec<_> = tables.filter_map(|(table, _)| table.choose(&device.gpu, case.release).ok()).collect();
+            let verdict = match subject.examined.verdict(&device.gpu) {
+                Verdict::Runs if !usable.contains(&false) && subject.risks(device).is_empty() => Verdict::Runs,
+                _ if usable.contains(&true) => Verdict::Partial,
+                _ => Verdict::Fails,
+            };
+            outcomes.push(Outcome {
+                verdict,
+                bundles_covered: picks.len(),
+                chosen: picks.iter().filter_map(|pick| pick.entry.target.clone()).collect(),
+                fit: picks.iter().map(|pick| pick.fit).max(),
+            });
+        }
+        libraries.push(ExplainedLibrary {
+            path: library.path.to_string(),
+            distribution: subject.distribution.clone(),
+            form: library.form,
+            targets: library.targets().into_iter().cloned().collect(),
+            bundles: library.tables.len(),
+            outcomes,
+        });
+    }
+    libraries
 }

@@ -119,6 +119,13 @@ impl Header {
         same_processor && (built_for.features_agree(label) || !self.can_leave_features_open())
     }
 
+    /// The features that the flags set, whether or not the processor has them.
+    pub fn features_set(&self) -> impl Iterator<Item = &'static str> {
+        let masks = if self.can_leave_features_open() { [0x800, 0x200] } else { [0x200, 0x100] };
+        let flags = self.flags;
+        ["sramecc", "xnack"].into_iter().zip(masks).filter(move |(_, mask)| flags & mask != 0).map(|(name, _)| name)
+    }
+
     pub(super) fn target_by_flags(&self) -> TargetId {
         let processor = self.processor();
         let name = processor.map_or_else(|| format!("unknown_{:#04x}", self.machine()), |known| known.name.to_owned());

@@ -65,12 +65,17 @@ impl Occupancy {
         Some(Self { waves, max_waves: resources.waves, limited_by: (waves < resources.waves).then_some(limiter) })
     }
 
-    /// Whether `processor` is known to have the VGPRs for the kernel's largest work-group, whose waves must all be resident.
+    /// The most work-items in a group for which `processor` has the VGPRs, as all of a group's waves must be resident.
+    pub fn largest_group(processor: &Processor, kernel: &Kernel<'_>, descriptor: &Descriptor) -> Option<u64> {
+        let (generation, resources) = (processor.generation?, processor.resources?);
+        let simds = Groups::new(generation, resources, kernel, descriptor).simds;
+        Some(by_vgprs(resources, descriptor)? * simds * descriptor.wavefront_size())
+    }
+
+    /// Whether `processor` is known to have the VGPRs for the kernel's largest work-group.
     pub fn holds_a_group(processor: &Processor, kernel: &Kernel<'_>, descriptor: &Descriptor) -> bool {
-        processor.generation.zip(processor.resources).is_some_and(|(generation, resources)| {
-            let groups = Groups::new(generation, resources, kernel, descriptor);
-            by_vgprs(resources, descriptor).is_some_and(|waves| waves * groups.simds >= groups.largest)
-        })
+        let size = kernel.max_flat_workgroup_size.unwrap_or(MAX_GROUP_SIZE).min(MAX_GROUP_SIZE);
+        Self::largest_group(processor, kernel, descriptor).is_some_and(|most| size <= most)
     }
 }
 

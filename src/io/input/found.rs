@@ -28,7 +28,7 @@ pub(super) struct Found {
 impl Found {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.answers.extend(other.answers);
-        self.inputs.append(other.inputs);
+        self.inputs.merge(other.inputs);
         self.waiting.extend(other.waiting);
         self
     }
@@ -49,7 +49,7 @@ impl Found {
     pub(super) fn named(path: &Location, index: Option<Blob>) -> Self {
         let mut found = Self::default();
         if look::tensile_name(path).is_some() {
-            found.inputs.tensile_files.push(TensileFile { path: path.clone(), index });
+            found.inputs.tensile_files.push(TensileFile { path: path.clone(), index, is_link: false });
         }
         found
     }

@@ -16,9 +16,9 @@ use super::{
 use crate::{
     Artifact, Error, Location, Result,
     analysis::launch::{self, WrapperKind},
-    format::kpack::{Marker, PLACEHOLDER},
+    format::kpack::{self, Marker, PLACEHOLDER},
     io::identity::Identity,
-    model::artifact::{Bundle, KpackStorage},
+    model::artifact::{Bundle, KpackStorage, Storage},
     target::TargetId,
 };
 
@@ -42,12 +42,14 @@ pub(super) fn resolve(waiting: Vec<Artifact>, environment: &Environment, visit: 
     });
     let artifacts: Vec<_> = libraries.into_iter().chain(unclaimed).collect();
     let visit = |artifact: Result<Artifact>| artifact.map_or_else(Found::failed, |it| Found::visited(&it, visit));
-    artifacts.into_par_iter().map(visit).reduce(Found::default, Found::merge)
+    let found = artifacts.into_par_iter().map(visit).reduce(Found::default, Found::merge);
+    known.errors.into_iter().map(Found::failed).fold(found, Found::merge)
 }
 
 struct Archive {
     artifact: Artifact,
     by_key: HashMap<String, usize>,
+    announced: Vec<TargetId>,
     claimed: HashSet<usize>,
 }
 
@@ -56,7 +58,10 @@ struct Archive {
 struct Archives {
     environment: Environment,
     archives: Vec<Archive>,
-    on_disk: HashMap<Identity, usize>,
+    /// `None` for one that is damaged.
+    on_disk: HashMap<Identity, Option<usize>>,
+    /// Why those could not be read. The runtime skips them.
+    errors: Vec<Error>,
 }
 
 /// An archive that a search path leads to, and what stood for the placeholder there.
@@ -65,9 +70,12 @@ type Hit = (usize, Option<TargetId>);
 impl Archives {
     fn add(&mut self, artifact: Artifact) -> usize {
         let position = self.archives.len();
-        self.on_disk.extend(artifact.file.as_deref().and_then(|file| Identity::of(file).ok()).map(|it| (it, position)));
+        self.on_disk.extend(artifact.file.as_deref().and_then(|file| Identity::of(file).ok()).map(|it| (it, Some(position))));
         let by_key = artifact.bundles.iter().filter_map(|it| Some((it.kpack()?.key.clone(), it.index))).collect();
-        self.archives.push(Archive { artifact, by_key, claimed: HashSet::new() });
+        // The table was read when the artifact was made.
+        let announced = kpack::announced_targets(&artifact.data).unwrap_or_default();
+        let announced = announced.into_iter().filter_map(TargetId::from_file).collect();
+        self.archives.push(Archive { artifact, by_key, announced, claimed: HashSet::new() });
         position
     }
 
@@ -89,7 +97,7 @@ impl Archives {
                     member: host.member.clone(),
                     host: Some(position),
                     offset: host.offset + wrapper.offset,
-                    ..Bundle::in_kpack(KpackStorage { key: key.clone(), objects: Vec::new(), search_paths, archives })
+                    ..Bundle::in_kpack(KpackStorage { key: key.clone(),  search_paths, archives, ..KpackStorage::default() })
                 };
                 hits.iter().try_for_each(|hit| self.claim(hit, &key, &mut bundle))?;
                 library.bundles.push(bundle);
@@ -100,17 +108,24 @@ impl Archives {
 
     /// Adds to `bundle` what the archive has under `key` for targets that no earlier archive had.
     fn claim(&mut self, (position, tried_for): &Hit, key: &str, bundle: &mut Bundle) -> Result<()> {
-        let Some(Archive { artifact, by_key, claimed }) = self.archives.get_mut(*position) else { return Ok(()) };
-        let Some(stored) = by_key.get(key).and_then(|index| artifact.bundles.get(*index)) else { return Ok(()) };
-        claimed.insert(stored.index);
-        for (entry, object) in stored.entries.iter().zip(stored.kpack().into_iter().flat_map(|packed| &packed.objects))
-        {
-            // The runtime opens `x_gfx942.kpack` only for a GPU that gfx942 is a name of.
-            let is_tried = tried_for.as_ref().zip(entry.target.as_ref()).is_none_or(|(named, target)| {
-                named.overlaps(target) || named.is_generic_for(target) || target.is_generic_for(named)
-            });
-            if object.is_announced && is_tried && bundle.entries.iter().all(|earlier| earlier.id != entry.id) {
-                bundle.add_kpack_object(entry.clone(), object.clone())?;
+        let Some(Archive { artifact, by_key, announced, claimed }) = self.archives.get_mut(*position) else { return Ok(()) };
+        // The runtime opens `x_gfx942.kpack` only for a GPU that gfx942 is a name of.
+        let is_tried = |target: &TargetId| {
+            tried_for.as_ref().is_none_or(|named| named.overlaps(target) || named.is_generic_for(target) || target.is_generic_for(named))
+        };
+        if let Some(stored) = by_key.get(key).and_then(|index| artifact.bundles.get(*index)) {
+            claimed.insert(stored.index);
+            for (entry, object) in stored.entries.iter().zip(stored.kpack().into_iter().flat_map(|it| &it.objects)) {
+                let is_new = bundle.entries.iter().all(|earlier| earlier.id != entry.id);
+                if object.is_announced && is_new && entry.target.as_ref().is_none_or(is_tried) {
+                    bundle.add_kpack_object(entry.clone(), object.clone())?;
+                }
+            }
+        }
+        for target in announced.iter().filter(|target| is_tried(target)) {
+            let is_served = bundle.entries.iter().any(|entry| entry.target.as_ref() == Some(target));
+            if !is_served && let Storage::Kpack(storage) = &mut bundle.storage {
+                storage.hollow_archives.push((artifact.path.to_string(), target.clone()));
             }
         }
         Ok(())
@@ -120,13 +135,13 @@ impl Archives {
         let listed = |variable| self.environment.get(variable).filter(|paths| !paths.is_empty()).map(ToOwned::to_owned);
         let (replacement, mut hits) = (listed("ROCM_KPACK_PATH"), Vec::new());
         for path in replacement.clone().or_else(|| listed("ROCM_KPACK_PATH_PREFIX")).iter().flat_map(env::split_paths) {
-            hits.extend(self.open(&path)?.map(|position| (position, None)));
+            hits.extend(self.open(&path).map(|position| (position, None)));
         }
         for pattern in marker.search_paths.iter().filter(|_| replacement.is_none()) {
             match &library.file {
                 Some(file) => {
                     for (path, target) in expand(&directory_of(file)?.join(pattern)) {
-                        hits.extend(self.open(&path)?.map(|position| (position, target)));
+                        hits.extend(self.open(&path).map(|position| (position, target)));
                     }
                 }
                 None => hits.extend(self.in_packages(&library.path, pattern)),
@@ -135,18 +150,20 @@ impl Archives {
         Ok(hits)
     }
 
-    fn open(&mut self, path: &Path) -> Result<Option<usize>> {
-        let Some(identity) = Identity::of(path).ok().filter(|_| path.is_file()) else { return Ok(None) };
-        if let Some(position) = self.on_disk.get(&identity) {
-            return Ok(Some(*position));
+    /// `None` if there is no archive at `path`, or a damaged one.
+    fn open(&mut self, path: &Path) -> Option<usize> {
+        let identity = Identity::of(path).ok().filter(|_| path.is_file())?;
+        if let Some(known) = self.on_disk.get(&identity) {
+            return *known;
         }
-        let archive = Artifact::open(path)?;
-        if !crate::format::kpack::is_archive(&archive.data) {
-            return Err(
-                Error::invalid("the file", format!("a {}", archive.kind), "a kpack archive").in_file(&archive.path)
-            );
-        }
-        Ok(Some(self.add(archive)))
+        let error = match Artifact::open(path) {
+            Ok(archive) if kpack::is_archive(&archive.data) => return Some(self.add(archive)),
+            Ok(other) => Error::invalid("the file", format!("a {}", other.kind), "a kpack archive").in_file(&other.path),
+            Err(error) => error,
+        };
+        self.errors.push(error);
+        self.on_disk.insert(identity, None);
+        None
     }
 
     /// Packages that are given together are taken to be installed together. The library's own comes first.
@@ -157,7 +174,7 @@ impl Archives {
             let (its_package, installed) = installed_path(&archive.artifact.path);
             let path = normalized(Path::new(installed));
             let target = filled_in(pattern.to_str()?, path.to_str()?).filter(|_| archive.artifact.file.is_none())?;
-            Some((its_package != package, position, target))
+            Some((its_package != package, position, target.into_target()))
         };
         let hits: BTreeSet<_> = self.archives.iter().enumerate().filter_map(hit).collect();
         hits.into_iter().map(|(_, position, target)| (position, target)).collect()
@@ -189,13 +206,27 @@ fn normalized(path: &Path) -> PathBuf {
     })
 }
 
-/// If `text` is `pattern` with a target for each placeholder, that target; `Some(None)` if they are equal without one.
-fn filled_in(pattern: &str, text: &str) -> Option<Option<TargetId>> {
-    let Some((start, _)) = pattern.split_once(PLACEHOLDER) else { return (pattern == text).then_some(None) };
+/// How a search path leads to an archive.
+enum Filling {
+    /// The path has no placeholder.
+    Literal,
+    /// With this target for each placeholder.
+    Target(TargetId),
+}
+
+impl Filling {
+    fn into_target(self) -> Option<TargetId> {
+        if let Self::Target(target) = self { Some(target) } else { None }
+    }
+}
+
+/// How `pattern` gives `text`, if it does.
+fn filled_in(pattern: &str, text: &str) -> Option<Filling> {
+    let Some((start, _)) = pattern.split_once(PLACEHOLDER) else { return (pattern == text).then_some(Filling::Literal) };
     let placeholders = pattern.matches(PLACEHOLDER).count();
     let length = (text.len() + placeholders * PLACEHOLDER.len()).checked_sub(pattern.len())? / placeholders;
     let target = text.strip_prefix(start)?.get(..length)?;
-    (pattern.replace(PLACEHOLDER, target) == text).then(|| TargetId::from_file(target).map(Some))?
+    TargetId::from_file(target).filter(|_| pattern.replace(PLACEHOLDER, target) == text).map(Filling::Target)
 }
 
 /// The paths on disk that `pattern` can stand for, by target.
@@ -207,7 +238,7 @@ fn expand(pattern: &Path) -> Vec<(PathBuf, Option<TargetId>)> {
     let name = first.file_name().unwrap_or_default().to_string_lossy();
     let directory = Path::new(".").join(first.parent().unwrap_or(first));
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let targets: BTreeSet<TargetId> = entries.filter_map(|it| filled_in(&name, it.file_name().to_str()?)?).collect();
+    let targets: BTreeSet<TargetId> = entries.filter_map(|it| filled_in(&name, it.file_name().to_str()?)?.into_target()).collect();
     let path = |target: &TargetId| pattern.to_string_lossy().replace(PLACEHOLDER, &target.to_string()).into();
     targets.into_iter().map(|target| (path(&target), Some(target))).collect()
 }

@@ -24,6 +24,8 @@ pub struct KpackStorage {
     pub search_paths: Arc<[String]>,
     /// For a split library, the archives that were found there.
     pub archives: Arc<[String]>,
+    /// Those among them that announce a target and lack this bundle for it, each with that target.
+    pub hollow_archives: Vec<(String, TargetId)>,
 }
 
 /// One code object as an archive stores it.

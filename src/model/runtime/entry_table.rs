@@ -1,16 +1,13 @@
 //! Choosing an entry of one bundle for one GPU.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
-use super::{Matcher, Release, Version, matcher::is_spirv};
+use super::{Obstacle, TABLE_WINDOW, TooOld, Matcher, Release, Version, matcher::is_spirv};
 use crate::{
     format::bundle::plain,
     model::artifact::{Bundle, Container, Content, Entry},
     target::{EntryId, Fit, Gpu, OffloadKind, Processor, TargetId},
 };
-
-/// How much of a plain bundle HIP passes to [`Matcher::Lookup`].
-pub const TABLE_WINDOW: u64 = 4096;
 
 const FIRST_WITH_GENERIC_CODE: Version = Version(6, 4);
 
@@ -36,6 +33,8 @@ pub struct EntryTable {
     pub delivery: Delivery,
     /// All entries, in table order.
     pub entries: Vec<Entry>,
+    /// The kpack archives that announce a target and lack this bundle, each with that target.
+    pub hollow_archives: Vec<(String, TargetId)>,
 }
 
 /// The entry that a GPU is given.
@@ -51,50 +50,9 @@ pub struct Pick<'a> {
     pub doubt: Option<&'static str>,
 }
 
-/// Something that a release cannot read.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TooOld {
-    /// Such as "code object v6".
-    pub what: String,
-    /// The first release that can; `None` if no known one does.
-    pub since: Option<Version>,
-    /// How to build without it.
-    pub avoid: String,
-    /// Whether the entry is picked and then fails to load, and is not merely passed over.
-    pub is_unloadable: bool,
-    /// What is unconfirmed about this limit.
-    pub doubt: Option<&'static str>,
-}
-
-/// Why a GPU gets no code from a bundle.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
-    /// No entry is for its processor.
-    NoCode,
-    /// The entry for its processor needs a feature set the other way.
-    Features(TargetId),
-    /// The entry that fits has this ID, which the runtime does not match.
-    Spelling(String),
-    /// The entry that fits is listed past [`TABLE_WINDOW`].
-    TableTooLong,
-    /// The entry that is picked holds code for this other target.
-    Mislabelled(TargetId),
-    /// The release cannot read the bundle, or the entry that fits.
-    TooOld(TooOld),
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoCode => f.write_str("there is no code for its processor"),
-            Self::Features(built) => write!(f, "the code is for {built}, and the GPU's features are set otherwise"),
-            Self::Spelling(id) => write!(f, "the runtime does not match the spelling {id}"),
-            Self::TableTooLong => write!(f, "its entry is listed past the {TABLE_WINDOW} bytes that the runtime reads"),
-            Self::Mislabelled(built) => write!(f, "the entry with its name holds code for {built}"),
-            Self::TooOld(TooOld { what, since: Some(since), .. }) => write!(f, "{what} needs ROCm {since} or later"),
-            Self::TooOld(TooOld { what, .. }) => write!(f, "no known ROCm release reads {what}"),
-        }
-    }
+/// The runtime tries a name with both features first, then with sramecc, with xnack, and with neither.
+fn kpack_rank(target: &TargetId) -> usize {
+    2 * usize::from(target.feature("sramecc").is_none()) + usize::from(target.feature("xnack").is_none())
 }
 
 impl EntryTable {
@@ -115,7 +73,26 @@ impl EntryTable {
             Container::Kpack => Delivery::Kpack,
             _ => Delivery::Other,
         };
-        Self { index: bundle.index, delivery, entries: bundle.entries.clone() }
+        let hollow_archives = bundle.kpack().map(|storage| storage.hollow_archives.clone()).unwrap_or_default();
+        Self { index: bundle.index, delivery, entries: bundle.entries.clone(), hollow_archives }
+    }
+
+    /// One table of `entries`, which needs as new a runtime as any of `tables`.
+    pub(super) fn joint<'a>(tables: impl IntoIterator<Item = &'a Self>, entries: BTreeMap<TargetId, Content>) -> Self {
+        let entry = |(target, content)| Entry::new(EntryId::for_gpu(OffloadKind::HipV4, &target), 0, 0, content);
+        let deliveries = tables.into_iter().map(|table| table.delivery).filter(|it| *it != Delivery::Plain);
+        Self {
+            index: 0,
+            delivery: deliveries.max().unwrap_or(Delivery::Other),
+            entries: entries.into_iter().map(entry).collect(),
+            hollow_archives: Vec::new(),
+        }
+    }
+
+    /// One table with every target of `tables`, among which a program picks.
+    pub(super) fn any_of<'a>(tables: impl IntoIterator<Item = &'a Self> + Clone) -> Self {
+        let entries = tables.clone().into_iter().flat_map(Self::targets);
+        Self::joint(tables, entries.map(|(_, entry, target)| (target.clone(), entry.content)).collect())
     }
 
     /// The AMD entries that have a target, each with its position.
@@ -154,7 +131,7 @@ impl EntryTable {
             .filter_map(|(position, entry, target)| Some((gpu.processor_fit(target)?, position, entry, target)))
             .collect();
         candidates.sort_by_key(|(fit, position, _, target)| match self.delivery {
-            Delivery::Kpack => (*fit, 2_usize.saturating_sub(target.features().count())),
+            Delivery::Kpack => (*fit, kpack_rank(target)),
             _ if takes_first_fit && *fit != Fit::SpirV => (Fit::Exact, *position),
             _ => (*fit, *position),
         });
@@ -166,6 +143,8 @@ impl EntryTable {
                 Obstacle::TooOld(too_old)
             } else if matcher.is_some_and(|matcher| !matcher.reads(entry)) {
                 Obstacle::Spelling(entry.id.to_string())
+            } else if let Some(archive) = self.hollow_archive_before(target, gpu).filter(|_| !release.kpack_searches_on) {
+                return Err(Obstacle::HollowArchive(archive.to_owned()));
             } else {
                 // The runtime tries no other entry once it has picked one.
                 return self.load(Pick { position, entry, fit, doubt: None }, gpu, release);
@@ -173,6 +152,13 @@ impl EntryTable {
             obstacle = obstacle.max(passed_over);
         }
         Err(obstacle)
+    }
+
+    /// The archive without this bundle that the search for `gpu` comes to before the entry for `target`.
+    pub fn hollow_archive_before(&self, target: &TargetId, gpu: &Gpu) -> Option<&str> {
+        let order = |target: &TargetId| Some((gpu.fit(target)?, kpack_rank(target)));
+        let is_earlier = |announced: &TargetId| order(announced).is_some_and(|it| Some(it) <= order(target));
+        self.hollow_archives.iter().find(|(_, announced)| is_earlier(announced)).map(|(archive, _)| archive.as_str())
     }
 
     /// The built-in matcher takes the features of a `hip` entry from its ELF header.

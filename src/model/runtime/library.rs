@@ -1,11 +1,9 @@
 //! The units of device code that a program uses, each of which must cover a GPU.
 
-use super::EntryTable;
-use crate::{
-    Artifact, Location,
-    format::tensile,
-    model::artifact::{Bundle, Container, Kind},
-};
+use std::collections::BTreeSet;
+
+use super::{EntryTable, Release};
+use crate::{Artifact, Location, format::tensile, model::artifact::{Container, Kind}, target::{Gpu, TargetId}};
 
 /// How a [`Library`] is laid out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
@@ -23,7 +21,7 @@ pub enum Form {
 impl Form {
     /// The form of one file, before its neighbours are known.
     pub fn of(artifact: &Artifact) -> Self {
-        if is_loose(artifact) { Self::PerProcessor } else { Self::File }
+        if is_for_one_processor(artifact) { Self::PerProcessor } else { Self::File }
     }
 }
 
@@ -39,24 +37,40 @@ pub struct Library {
 }
 
 impl Library {
-    /// One file. If it is [`Form::PerProcessor`], it says little until it is given to [`Pools`](super::Pools) with its neighbours.
+    /// One file. If it is [`Form::PerProcessor`], it says little until it is given to [`pool`](super::pool) with its neighbours.
     pub fn of(artifact: &Artifact) -> Self {
-        let is_for_a_processor = |table: &EntryTable| table.targets().next().is_some();
-        let table = |bundle: &Bundle| {
-            Some(EntryTable::of(bundle)).filter(|it| is_for_a_processor(it) || bundle.kpack().is_some())
-        };
-        let form = Form::of(artifact);
-        Self { path: artifact.path.clone(), form, tables: artifact.bundles.iter().filter_map(table).collect() }
+        let (mut tables, mut bare) = (Vec::new(), Vec::new());
+        for bundle in &artifact.bundles {
+            let table = EntryTable::of(bundle);
+            if table.targets().next().is_none() && bundle.kpack().is_none() {
+                continue;
+            }
+            if bundle.embedded.is_some() && bundle.container.is_bare_code() { &mut bare } else { &mut tables }.push(table);
+        }
+        // The program picks among the bare objects in its data. Beside bundles, they are extras for the GPUs that have them.
+        if tables.is_empty() && !bare.is_empty() {
+            tables.push(EntryTable::any_of(&bare));
+        }
+        Self { path: artifact.path.clone(), form: Form::of(artifact), tables }
     }
 
-    /// Whether `file` is this library, or lies in its directory.
-    pub fn holds(&self, file: &Location) -> bool {
-        let are_packaged = self.path.package().is_some() && file.package().is_some();
-        file.starts_with(&*self.path) || (are_packaged && file.innermost().starts_with(self.path.innermost()))
+    /// What it is built for.
+    pub fn targets(&self) -> BTreeSet<&TargetId> {
+        self.tables.iter().flat_map(EntryTable::targets).map(|(.., target)| target).collect()
+    }
+
+    /// Whether `release` gives `gpu` code from each of its tables.
+    pub fn covers(&self, gpu: &Gpu, release: &Release) -> bool {
+        self.tables.iter().all(|table| table.choose(gpu, release).is_ok())
+    }
+
+    /// The table of the bundle at this position in the file.
+    pub fn table(&self, bundle: usize) -> Option<&EntryTable> {
+        self.tables.get(self.tables.binary_search_by_key(&bundle, |table| table.index).ok()?)
     }
 }
 
-fn is_loose(artifact: &Artifact) -> bool {
+fn is_for_one_processor(artifact: &Artifact) -> bool {
     let Kind::Bare(container) = artifact.kind else { return artifact.has_member_per_target() };
     let is_named_for_its_processor = || {
         let targets = artifact.targets();

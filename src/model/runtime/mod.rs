@@ -1,6 +1,6 @@
 //! What the ROCm runtime does with a bundle: which entry it gives to which GPU, in which [`Release`].
 //!
-//! The gate and `explain` both ask here, so they cannot disagree.
+//! Every command asks here, so they cannot disagree.
 //!
 //! ```
 //! use gfxbin::{runtime::{EntryTable, Release}, target::Gpu};
@@ -16,13 +16,19 @@
 mod entry_table;
 mod library;
 mod matcher;
+mod obstacle;
 mod pool;
 mod release;
+mod tensile_directory;
+mod tensile_file;
 
-pub use entry_table::{Delivery, EntryTable, Obstacle, Pick, TABLE_WINDOW, TooOld};
+pub use entry_table::{Delivery, EntryTable, Pick};
+pub use obstacle::{Obstacle, TABLE_WINDOW, TooOld};
 pub use library::{Form, Library};
 pub use matcher::Matcher;
-pub use pool::{Pools, TensileFile, loose_directories};
+pub use pool::pool;
+pub use tensile_directory::{TensileDirectory, TensileFolder};
+pub use tensile_file::TensileFile;
 pub use release::{Neighbours, Release};
 
 pub use crate::target::Version;

@@ -1,9 +1,13 @@
 //! Kernel names as their authors wrote them. For display and search only: identity is always the mangled name.
 
+mod shorten;
+
 use std::{borrow::Cow, fmt};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use msvc_demangler::DemangleFlags;
+
+pub use shorten::distinct;
 
 use crate::base::limits;
 

@@ -1,29 +1,25 @@
 //! Which targets are in here? Answered from tables and headers alone.
 
+mod coverage;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
 };
 
+pub use coverage::{Coverage, CoveredDirectory};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{
-    Artifact, Inputs, Location,
-    format::bundle::compressed,
-    io::input::{self, InputSummary, Uri},
-    model::{
-        artifact::{Bundle, Container, Embedded, Entry},
-        runtime::Form,
-    },
-    target::TargetId,
-};
+use crate::{Artifact, Inputs, Location, format::bundle::compressed, io::input::{self, InputSummary, Uri}, model::{artifact::{Bundle, Container, Embedded, Entry}, runtime::{Form, Library}}, target::TargetId};
 
 /// The answer of [`list`].
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Listing {
     /// The files that hold AMD device code.
     pub files: Vec<ListedFile>,
+    /// The directories among whose files a program picks one for its GPU, with what they cover together.
+    pub directories: Vec<CoveredDirectory>,
     /// The other inputs.
     #[serde(flatten)]
     pub inputs: InputSummary,
@@ -42,9 +38,10 @@ pub struct ListedFile {
     pub targets: Vec<TargetSummary>,
     /// Its bundles. A bare code object counts as a bundle of one entry.
     pub bundles: Vec<ListedBundle>,
-    /// Whether its code is for one processor at a time, so that it has alternatives and not gaps.
-    #[serde(skip)]
-    pub is_loose: bool,
+    /// How it is laid out: a file for one processor has alternatives, and not gaps.
+    pub form: Form,
+    /// The processors of all inputs that it has usable code for.
+    pub coverage: Vec<Coverage>,
 }
 
 /// All the entries of one file for one target.
@@ -54,6 +51,8 @@ pub struct TargetSummary {
     pub target: TargetId,
     /// How many bundles have an entry for it.
     pub bundles: usize,
+    /// Whether other bundles of the file, which are needed too, lack it.
+    pub is_gap: bool,
     /// The bytes of those entries, inflated.
     pub size: u64,
     /// The code object versions among the entries whose headers were read.
@@ -111,34 +110,47 @@ pub struct ListedEntry {
 /// assert_eq!(listing.files[0].targets[0].target.to_string(), "gfx90a");
 /// ```
 pub fn list(inputs: impl Into<Inputs>) -> Listing {
-    let scan = input::scan(inputs, |artifact| Ok(artifact.has_amd_code().then(|| ListedFile::of(artifact))));
-    Listing { files: scan.results.into_iter().flatten().collect(), inputs: scan.inputs }
+    let scan = input::scan(inputs, |artifact| Ok(artifact.has_amd_code().then(|| (ListedFile::of(artifact), Library::of(artifact)))));
+    let (mut files, libraries): (Vec<ListedFile>, Vec<Library>) = scan.results.into_iter().flatten().unzip();
+    let directories = coverage::fill_in(&mut files, &libraries);
+    Listing { files, directories, inputs: scan.inputs }
 }
 
 impl ListedFile {
-    /// Lists one artifact.
+    /// Lists one artifact. Its coverage is left empty, as that is given for the processors of all inputs.
     pub fn of(artifact: &Artifact) -> Self {
         Self {
             path: artifact.path.clone(),
             kind: artifact.kind.to_string(),
             size: artifact.data.len() as u64,
-            is_loose: Form::of(artifact) == Form::PerProcessor,
-            targets: summarize(&artifact.bundles),
+            form: Form::of(artifact),
+ coverage: Vec::new(),
+            targets: summarize(artifact),
             bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle)).collect(),
         }
     }
 }
 
-fn summarize(bundles: &[Bundle]) -> Vec<TargetSummary> {
+fn summarize(artifact: &Artifact) -> Vec<TargetSummary> {
+    let bundles = &artifact.bundles;
+    let is_needed = |bundle: &&Bundle| !(bundle.embedded.is_some() && bundle.container.is_bare_code());
+    let with_targets = bundles.iter().filter(is_needed).filter(|it| it.entries.iter().any(|entry| entry.target.is_some()));
+    let needed: BTreeSet<usize> = with_targets.map(|bundle| bundle.index).collect();
+    let can_have_gaps = Form::of(artifact) == Form::File;
     let mut by_target: BTreeMap<&TargetId, Vec<(usize, &Entry)>> = BTreeMap::new();
     for bundle in bundles {
         for (entry, target) in bundle.entries.iter().filter_map(|entry| Some((entry, entry.target.as_ref()?))) {
             by_target.entry(target).or_default().push((bundle.index, entry));
         }
     }
+    let is_gap = |entries: &[(usize, &Entry)]| {
+        let having: BTreeSet<usize> = entries.iter().map(|(bundle, _)| *bundle).collect();
+        can_have_gaps && !having.is_disjoint(&needed) && !having.is_superset(&needed)
+    };
     let summary = |(target, entries): (&TargetId, Vec<(usize, &Entry)>)| TargetSummary {
         target: target.clone(),
         bundles: entries.chunk_by(|one, next| one.0 == next.0).count(),
+        is_gap: is_gap(&entries),
         size: entries.iter().map(|(_, entry)| entry.size).sum(),
         versions: entries.iter().filter_map(|(_, entry)| entry.content.header()?.version()).collect(),
         contents: entries.iter().filter_map(|(_, entry)| entry.content.name()).collect(),

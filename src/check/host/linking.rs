@@ -1,0 +1,145 @@
+//! Would ld.so load the host file, and bind each wrapper to its own bundle?
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use object::{
+    Endianness, Object, ObjectKind, ObjectSymbol, RelocationTarget, elf,
+    read::elf::{ElfFile64, FileHeader, ProgramHeader},
+};
+
+use crate::{
+    Artifact, Inputs, Location,
+    base::words,
+    check::{Examination, Fault, FileFaults, Rule},
+    io::input::{Dependencies, Input},
+    model::artifact::Kind,
+};
+
+/// The smallest page size of any host. What is out of step with it is refused everywhere.
+const PAGE: u64 = 4096;
+/// How the symbol of a bundle starts when the device code is linked apart, as with `-fgpu-rdc`.
+const BUNDLE_SYMBOL: &str = "__hip_fatbin";
+
+type Segment = elf::ProgramHeader64<Endianness>;
+
+/// A bundle's symbol that other modules of a process can bind to.
+pub(in crate::check) struct Export {
+    symbol: String,
+    /// Whether the file's own wrapper is bound by that name at load time, and so can end up at another file's bundle.
+    is_bound_by_name: bool,
+    own_name: String,
+    needed: Vec<String>,
+}
+
+/// Checks a linked ELF file, and gives the bundles that it exports.
+pub(in crate::check) fn check(artifact: &Artifact, faults: &mut Vec<Fault>) -> Vec<Export> {
+    let is_linked = matches!(artifact.kind, Kind::Host(host) if matches!(host.kind, ObjectKind::Dynamic | ObjectKind::Executable));
+    // What does not parse so is a Windows file, or has been reported when it was read.
+    let Some(file) = ElfFile64::<Endianness>::parse(&*artifact.data).ok().filter(|_| is_linked) else { return Vec::new() };
+    if let Some(flaw) = flaw_in_segments(&file) {
+        faults.push(Fault::new(Rule::HostNotLoadable, "ld.so cannot load the file by its program headers").with_detail(flaw));
+    }
+    let mut exports = Vec::new();
+    for symbol in file.dynamic_symbols() {
+        let Some(name) = symbol.name().ok().filter(|name| name.starts_with(BUNDLE_SYMBOL)) else { continue };
+        if name.contains("wrapper") {
+            continue;
+        }
+        if symbol.is_undefined() {
+            let fault = Fault::new(Rule::HostNotLoadable, "the device code of an -fgpu-rdc object was never linked")
+                .with_detail(format!("{name} is undefined"))
+                .with_fix("Link with clang and -fgpu-rdc --hip-link, so that it makes the bundle.");
+            faults.push(fault.with_symptom("Loading fails with \"undefined symbol\", or the kernels are looked for in another library's bundle."));
+            continue;
+        }
+        let mut relocations = file.dynamic_relocations().into_iter().flatten();
+        exports.push(Export {
+            symbol: name.to_owned(),
+            is_bound_by_name: relocations.any(|(_, it)| it.target() == RelocationTarget::Symbol(symbol.index())),
+            own_name: dynamic_strings(&file, elf::DT_SONAME).pop().unwrap_or_else(|| artifact.path.name().to_owned()),
+            needed: dynamic_strings(&file, elf::DT_NEEDED),
+        });
+    }
+    exports
+}
+
+fn dynamic_strings(file: &ElfFile64<'_, Endianness>, tag: elf::DynamicTag) -> Vec<String> {
+    let Ok(table) = file.elf_dynamic_table() else { return Vec::new() };
+    let strings = table.iter().filter(|entry| entry.tag == tag).filter_map(|entry| table.string(entry).ok());
+    strings.map(|string| String::from_utf8_lossy(string).into_owned()).collect()
+}
+
+fn flaw_in_segments(file: &ElfFile64<'_, Endianness>) -> Option<String> {
+    let endian = file.endian();
+    let of_type = |kind| file.elf_program_headers().iter().filter(move |segment| segment.p_type(endian) == kind);
+    let end = |segment: &Segment| segment.p_vaddr(endian).saturating_add(segment.p_memsz(endian));
+    let loads: Vec<&Segment> = of_type(elf::PT_LOAD).collect();
+    let (Some(first), Some(last)) = (loads.first(), loads.last()) else { return Some("there is no PT_LOAD".into()) };
+    for load in &loads {
+        let (address, (offset, size)) = (load.p_vaddr(endian), load.file_range(endian));
+        if address.wrapping_sub(offset) % PAGE != 0 {
+            return Some(format!("the PT_LOAD at address {address:#x} has offset {offset:#x}, which is elsewhere in a page"));
+        }
+        if size > 0 && offset.saturating_add(size) > file.data().len() as u64 {
+            return Some(format!("the PT_LOAD at address {address:#x} takes bytes past the end of the file"));
+        }
+        // ld.so reserves from the first to the last, and maps the others into that.
+        if address < first.p_vaddr(endian) || end(load) > end(last).saturating_add(PAGE - 1) / PAGE * PAGE {
+            return Some(format!("the PT_LOAD at address {address:#x} is out of order"));
+        }
+    }
+    let is_mapped = |address: u64| loads.iter().any(|load| (load.p_vaddr(endian) / PAGE..end(load).div_ceil(PAGE)).contains(&(address / PAGE)));
+    for (kind, name) in [(elf::PT_PHDR, "PT_PHDR"), (elf::PT_DYNAMIC, "PT_DYNAMIC")] {
+        if let Some(address) = of_type(kind).map(|segment| segment.p_vaddr(endian)).find(|address| !is_mapped(*address)) {
+            return Some(format!("{name} is at address {address:#x}, which no PT_LOAD maps"));
+        }
+    }
+    let is_shared = file.elf_header().e_type(endian) == elf::ET_DYN;
+    (is_shared && of_type(elf::PT_DYNAMIC).next().is_none()).then(|| "there is no PT_DYNAMIC".into())
+}
+
+/// Reports the libraries whose bundle's symbol is also exported by another module of the same program.
+pub(in crate::check) fn check_exports(examination: &mut Examination, exports: &[(usize, Export)], inputs: &Inputs) {
+    let mut by_symbol: BTreeMap<&str, Vec<(usize, &Export, Location)>> = BTreeMap::new();
+    for (position, export) in exports {
+        if let Some(examined) = examination.libraries.get(*position) {
+            by_symbol.entry(&export.symbol).or_default().push((*position, export, examined.library.path.clone()));
+        }
+    }
+    by_symbol.retain(|_, exporters| exporters.len() > 1);
+    if by_symbol.is_empty() {
+        return;
+    }
+    let programs = programs(examination, inputs);
+    for (symbol, exporters) in by_symbol {
+        for (position, export, path) in exporters.iter().filter(|(_, export, _)| export.is_bound_by_name) {
+            // The first definition in the order of loading wins.
+            let comes_first = |(other, theirs, their_path): &&(usize, &Export, Location)| {
+                let place = |program: &Vec<Location>, path| program.iter().position(|module| is_same_file(module, path));
+                let is_earlier = |program| place(program, their_path).zip(place(program, path)).is_some_and(|(theirs, own)| theirs < own);
+                other != position && (theirs.needed.contains(&export.own_name) || programs.iter().any(is_earlier))
+            };
+            let winners: BTreeSet<&Location> = exporters.iter().filter(comes_first).map(|(.., path)| path).collect();
+            if let Some(examined) = examination.libraries.get_mut(*position).filter(|_| !winners.is_empty()) {
+                let message = format!("{symbol} is also exported by {}, which is loaded first", words::join(winners));
+                examined.files.push(FileFaults::one(path.clone(), Fault::new(Rule::BundleInterposed, message)));
+            }
+        }
+    }
+}
+
+/// For each host file on disk, itself and the libraries that it loads, in order.
+fn programs(examination: &Examination, inputs: &Inputs) -> Vec<Vec<Location>> {
+    let with_code = examination.libraries.iter().map(|examined| &examined.library.path);
+    let files = with_code.chain(examination.inputs.other_files.iter().map(|file| &file.path));
+    let modules = |file: &Location| {
+        let needed = Dependencies::of(&inputs.with_items(vec![Input::Path(file.as_str().into())])).found;
+        std::iter::once(file.clone()).chain(needed.iter().map(|path| path.display().to_string().into())).collect()
+    };
+    files.filter(|file| file.package().is_none()).map(modules).collect()
+}
+
+fn is_same_file(one: &Location, other: &Location) -> bool {
+    let real = |path: &Location| std::fs::canonicalize(&**path).ok();
+    real(one).is_some_and(|one| Some(one) == real(other))
+}
