@@ -43,8 +43,8 @@ pub use base::{
     spool::Spool,
 };
 pub use command::{
-    bundle as pack, bundler, diff, embed, explain, gpus, inspect, kernels, list, prune, size, supports, unbundle as extract,
-    validate,
+    bundle as pack, bundler, diff, embed, explain, gpus, inspect, kernels, list, prune, size, supports,
+    unbundle as extract, validate,
 };
 pub use format::{aks2, bitcode, bundle, code_object, host, kpack, offload_binary, tensile};
 pub use io::input::{self, Inputs};

@@ -59,7 +59,10 @@ impl Identity {
         let compiler = compiler_of(artifact).unwrap_or_default();
         let library = Library::of(artifact);
         let reads = |release: &Release| {
-            library.tables.iter().all(|table| table.targets().all(|(_, entry, _)| table.too_new(entry, release).is_none()))
+            library
+                .tables
+                .iter()
+                .all(|table| table.targets().all(|(_, entry, _)| table.too_new(entry, release).is_none()))
         };
         Some(Self {
             kernels: kernels.map(|kernel| kernel.name.to_owned()).collect(),
@@ -72,8 +75,8 @@ impl Identity {
     /// A few kernels may come and go with the release.
     fn is_alternative_of(&self, other: &Self) -> bool {
         let shared = self.kernels.intersection(&other.kernels).count();
-        let is_other_release =
-            (&self.compiler, self.built_for, self.oldest_reader) != (&other.compiler, other.built_for, other.oldest_reader);
+        let is_other_release = (&self.compiler, self.built_for, self.oldest_reader)
+            != (&other.compiler, other.built_for, other.oldest_reader);
         is_other_release && shared > 0 && shared * 10 >= self.kernels.len().max(other.kernels.len()) * 9
     }
 
@@ -114,8 +117,11 @@ pub(super) fn excuse(libraries: &mut [Examined], builds: &[(usize, Build)], ques
         let identities: Vec<OnceCell<Option<Identity>>> = vec![OnceCell::new(); neighbours.len()];
         let identity = |at: usize| identities.get(at)?.get_or_init(|| neighbours.get(at)?.1.identity()).as_ref();
         for (at, (position, _)) in neighbours.iter().enumerate() {
-            let has_obstacle = |examined: &Examined| examined.files.iter().flat_map(|file| &file.faults).any(is_excusable);
-            let Some(own) = libraries.get(*position).filter(|it| has_obstacle(it)).and_then(|_| identity(at)) else { continue };
+            let has_obstacle =
+                |examined: &Examined| examined.files.iter().flat_map(|file| &file.faults).any(is_excusable);
+            let Some(own) = libraries.get(*position).filter(|it| has_obstacle(it)).and_then(|_| identity(at)) else {
+                continue;
+            };
             let mut others = Vec::new();
             for (other_at, (other, _)) in neighbours.iter().enumerate() {
                 if identity(other_at).is_some_and(|it| it.is_alternative_of(own) && it.suits(question.options.rocm)) {
@@ -124,7 +130,7 @@ pub(super) fn excuse(libraries: &mut [Examined], builds: &[(usize, Build)], ques
             }
             if let Some(examined) = libraries.get_mut(*position) {
                 excuse_one(examined, own, &others, question);
- examined.alternatives = others;
+                examined.alternatives = others;
             }
         }
     }
@@ -136,10 +142,13 @@ fn is_excusable(fault: &Fault) -> bool {
 
 fn excuse_one(examined: &mut Examined, own: &Identity, others: &[Library], question: &Question<'_>) {
     let release = question.release;
-    let is_readable = |library: &Library| library.tables.iter().all(|it| super::support::unreadable_entries(it, release).next().is_none());
+    let is_readable = |library: &Library| {
+        library.tables.iter().all(|it| super::support::unreadable_entries(it, release).next().is_none())
+    };
     let has_readable = others.iter().any(is_readable);
     let is_in_use = own.suits(question.options.rocm) && is_readable(&examined.library);
-    let covered: Vec<&Gpu> = question.gpus.iter().filter(|gpu| others.iter().any(|it| it.covers(gpu, release))).collect();
+    let covered: Vec<&Gpu> =
+        question.gpus.iter().filter(|gpu| others.iter().any(|it| it.covers(gpu, release))).collect();
     for file in &mut examined.files {
         for fault in std::mem::take(&mut file.faults) {
             let is_covered = !fault.gpus.is_empty() && fault.gpus.iter().all(|gpu| covered.contains(&gpu));
@@ -147,8 +156,10 @@ fn excuse_one(examined: &mut Examined, own: &Identity, others: &[Library], quest
                 file.faults.push(fault);
             } else if is_in_use && !matches!(fault.obstacle, Some(Obstacle::TooOld(_))) {
                 let message = "this build for one ROCm release, unlike one for another, has no usable code for";
-                let fix = "Nothing, if those GPUs need the other release anyway. Otherwise add the targets to this build.";
-                let warning = Fault::new(Rule::UnevenCoverage, message).with_symptom("On such a GPU the program fails if it picks this library.");
+                let fix =
+                    "Nothing, if those GPUs need the other release anyway. Otherwise add the targets to this build.";
+                let warning = Fault::new(Rule::UnevenCoverage, message)
+                    .with_symptom("On such a GPU the program fails if it picks this library.");
                 file.faults.extend(fault.gpus.iter().map(|gpu| warning.clone().with_fix(fix).ending_in(gpu)));
             }
         }

@@ -10,7 +10,11 @@ use std::{
 use serde::Deserialize;
 
 use super::{Fault, Options, Rule, Validation};
-use crate::{Blob, Error, Inputs, Location, Result, base::stable::{stable_name, stable_path, stable_message}, io::input::Input};
+use crate::{
+    Blob, Error, Inputs, Location, Result,
+    base::stable::{stable_message, stable_name, stable_path},
+    io::input::Input,
+};
 
 /// An earlier build, or a JSON report of `validate` on one.
 #[derive(Debug, Clone)]
@@ -136,16 +140,22 @@ impl Matcher {
         if self.last_path.0 != *path {
             self.last_path = (path.clone(), components(path.innermost()));
         }
-        let subject = fault.kernel.as_deref().map_or_else(|| stable_message(&fault.message), |name| stable_name(name).into());
+        let subject =
+            fault.kernel.as_deref().map_or_else(|| stable_message(&fault.message), |name| stable_name(name).into());
         let Some(candidates) = self.by_subject.get(&(fault.rule.to_string(), subject)) else { return false };
         let target = fault.target.as_ref().map(ToString::to_string);
         // For these rules the detail says what is absent.
-        let absent = fault.detail.as_ref().filter(|_| matches!(fault.rule, Rule::UndefinedSymbol | Rule::TensileFileMissing));
+        let absent =
+            fault.detail.as_ref().filter(|_| matches!(fault.rule, Rule::UndefinedSymbol | Rule::TensileFileMissing));
         let is_same = |position: &&usize| {
-            let Some((known, known_path)) = self.findings.get(**position).zip(self.paths.get(**position)) else { return false };
+            let Some((known, known_path)) = self.findings.get(**position).zip(self.paths.get(**position)) else {
+                return false;
+            };
             (self.is_one_file || known_path.ends_with(&self.last_path.1))
                 && target.as_ref().is_none_or(|target| known.targets.contains(target))
-                && absent.is_none_or(|detail| known.details.contains(detail) || known.details.len() >= super::finding::MOST_DETAILS)
+                && absent.is_none_or(|detail| {
+                    known.details.contains(detail) || known.details.len() >= super::finding::MOST_DETAILS
+                })
         };
         let same: Vec<usize> = candidates.iter().filter(is_same).copied().collect();
         self.met.extend(&same);

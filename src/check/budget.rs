@@ -2,8 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checked, Examination, FileFaults, Fault, Rule, Scope};
-use crate::{Artifact, base::{demangle, words}, model::artifact::{Bundle, MachineCode}, Inputs, Location, io::input::Input};
+use super::{Checked, Examination, Fault, FileFaults, Rule, Scope};
+use crate::{
+    Artifact, Inputs, Location,
+    base::{demangle, words},
+    io::input::Input,
+    model::artifact::{Bundle, MachineCode},
+};
 
 /// Limits on what a [`Scope`] holds. Every budget that matches applies.
 #[derive(Debug, Clone, Default)]
@@ -34,7 +39,10 @@ impl Budget {
 
 pub(super) fn check_file(artifact: &Artifact, budgets: &[Budget], checked: &mut Checked) {
     for (position, budget) in budgets.iter().enumerate() {
-        if budget.size.is_none() || !budget.scope.has_path(&artifact.path) || budget.package_around(&artifact.path).is_some() {
+        if budget.size.is_none()
+            || !budget.scope.has_path(&artifact.path)
+            || budget.package_around(&artifact.path).is_some()
+        {
             continue;
         }
         if budget.scope.targets.is_empty() {
@@ -65,7 +73,9 @@ pub(super) fn check_packages(inputs: &Inputs, budgets: &[Budget], examination: &
         for package in packages {
             examination.budgets_used.insert(position);
             match stored_size(&package, inputs) {
-                Some(size) => examination.general.extend(budget.overrun("the package", size).map(|it| FileFaults::one(package, it))),
+                Some(size) => examination
+                    .general
+                    .extend(budget.overrun("the package", size).map(|it| FileFaults::one(package, it))),
                 None => examination.summary.leave_unchecked("size budget", "the package is not a file of its own", 1),
             }
         }
@@ -87,7 +97,10 @@ fn stored_size(package: &Location, inputs: &Inputs) -> Option<u64> {
 pub(super) fn check_kernels(path: &Location, code: &MachineCode<'_>, budgets: &[Budget], checked: &mut Checked) {
     for (position, budget) in budgets.iter().enumerate() {
         let scope = &budget.scope;
-        if budget.spills.or(budget.scratch).is_none() || !scope.has_path(path) || !scope.has_target(code.entry.target.as_ref()) {
+        if budget.spills.or(budget.scratch).is_none()
+            || !scope.has_path(path)
+            || !scope.has_target(code.entry.target.as_ref())
+        {
             continue;
         }
         for kernel in code.metadata.kernels.iter().filter(|kernel| scope.has_kernel(Some(kernel.name))) {
@@ -98,7 +111,8 @@ pub(super) fn check_kernels(path: &Location, code: &MachineCode<'_>, budgets: &[
             ];
             for (rule, what, found, most) in limits {
                 let Some(most) = most.filter(|most| found > *most) else { continue };
-                let detail = format!("{} on {}: {}", words::number(found), code.entry.label(), demangle::name(kernel.name));
+                let detail =
+                    format!("{} on {}: {}", words::number(found), code.entry.label(), demangle::name(kernel.name));
                 let message = format!("kernels have more {what} than the budget of {}", words::number(most));
                 checked.faults.push(code.fault(rule, message).for_kernel(kernel.name).with_detail(detail));
             }

@@ -8,10 +8,16 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 use super::{Baseline, Budget, Exemption, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope};
-use crate::{Error, Result, base::words, model::runtime::Version, target::{TargetId, parse_targets}};
+use crate::{
+    Error, Result,
+    base::words,
+    model::runtime::Version,
+    target::{TargetId, parse_targets},
+};
 
 pub(super) fn parse(text: &str) -> Result<Options> {
-    let File { require, rocm, baseline, rules, budget, exempt } = toml::from_str(text).map_err(|error| explain(text, &error))?;
+    let File { require, rocm, baseline, rules, budget, exempt } =
+        toml::from_str(text).map_err(|error| explain(text, &error))?;
     let levels = rules.into_iter().map(|(Parsed(selector), Parsed(level))| (selector, level)).collect();
     let exemptions = exempt.into_iter().map(|Coherent(exemption)| exemption).collect();
     Ok(Options {

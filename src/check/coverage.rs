@@ -3,7 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Fault, Question, Rule, fault::Grouping, support};
-use crate::{Artifact, base::words, model::runtime::{EntryTable, Form, Library, Obstacle, TooOld}, target::{Gpu, TargetId}};
+use crate::{
+    Artifact,
+    base::words,
+    model::runtime::{EntryTable, Form, Library, Obstacle, TooOld},
+    target::{Gpu, TargetId},
+};
 
 /// More GPUs than there are. It keeps a file with thousands of made-up targets from taking quadratic time.
 const MOST_GPUS: usize = 256;
@@ -19,8 +24,12 @@ pub(super) fn check(library: &Library, artifact: Option<&Artifact>, question: &Q
         let is_required = question.gpus.contains(gpu);
         for (obstacle, positions) in obstacles(library, gpu, question) {
             match obstacle {
-                Obstacle::TooOld(too_old) if is_required => report_too_old(library, &positions, &too_old, gpu, question, faults),
-                _ if is_required => gaps.entry((Rule::TargetMissing, (positions, obstacle))).or_default().push(gpu.clone()),
+                Obstacle::TooOld(too_old) if is_required => {
+                    report_too_old(library, &positions, &too_old, gpu, question, faults)
+                }
+                _ if is_required => {
+                    gaps.entry((Rule::TargetMissing, (positions, obstacle))).or_default().push(gpu.clone())
+                }
                 Obstacle::NoCode | Obstacle::Features(_) => {
                     gaps.entry((Rule::UnevenCoverage, (positions, obstacle))).or_default().push(gpu.clone());
                 }
@@ -62,7 +71,14 @@ fn obstacles(library: &Library, gpu: &Gpu, question: &Question<'_>) -> BTreeMap<
     obstacles
 }
 
-fn report_too_old(library: &Library, positions: &[usize], too_old: &TooOld, gpu: &Gpu, question: &Question<'_>, faults: &mut Vec<Fault>) {
+fn report_too_old(
+    library: &Library,
+    positions: &[usize],
+    too_old: &TooOld,
+    gpu: &Gpu,
+    question: &Question<'_>,
+    faults: &mut Vec<Fault>,
+) {
     let rocm = question.options.rocm;
     for table in positions.iter().filter_map(|position| library.tables.get(*position)) {
         // With `--rocm`, what no GPU can use is already reported for each file.
@@ -87,8 +103,8 @@ fn served_unevenly(library: &Library) -> BTreeSet<Gpu> {
     for table in &library.tables {
         let targets: BTreeSet<_> = table.targets().map(|(.., target)| target).collect();
         for target in targets {
- *holders.entry(target).or_default() += 1;
- }
+            *holders.entry(target).or_default() += 1;
+        }
     }
     holders.retain(|target, count| *count < library.tables.len() && target.name().starts_with("gfx"));
     holders.into_keys().take(MOST_GPUS).flat_map(Gpu::all_released).collect()

@@ -5,7 +5,12 @@
 use std::ops::Range;
 
 use super::{Fault, Rule};
-use crate::{Result, format::code_object::{Descriptor, Kernel, Occupancy}, model::artifact::MachineCode, target::{Processor, OffloadKind}};
+use crate::{
+    Result,
+    format::code_object::{Descriptor, Kernel, Occupancy},
+    model::artifact::MachineCode,
+    target::{OffloadKind, Processor},
+};
 
 const ENTRY_ALIGNMENT: u64 = 256;
 const MAX_GROUP_SIZE: u64 = 1024;
@@ -68,9 +73,12 @@ impl KernelCheck<'_> {
         ];
         for (what, in_descriptor, in_metadata) in sizes {
             let Some(in_metadata) = in_metadata else { continue };
-            let (used, other) = if goes_by_descriptor { (in_descriptor, in_metadata) } else { (in_metadata, in_descriptor) };
+            let (used, other) =
+                if goes_by_descriptor { (in_descriptor, in_metadata) } else { (in_metadata, in_descriptor) };
             if used < other {
-                let message = format!("the descriptor and the metadata give a different {what}, and the runtime takes the smaller");
+                let message = format!(
+                    "the descriptor and the metadata give a different {what}, and the runtime takes the smaller"
+                );
                 self.disagree(Rule::DescriptorMismatch, &message, in_descriptor, in_metadata);
             }
         }
@@ -80,7 +88,12 @@ impl KernelCheck<'_> {
         }
         // The runtime reads this flag from the descriptor.
         if kernel.uses_dynamic_stack == Some(true) && !descriptor.uses_dynamic_stack() {
-            self.disagree(Rule::DescriptorMismatch, "the descriptor and the metadata give a different dynamic stack flag", 0, 1);
+            self.disagree(
+                Rule::DescriptorMismatch,
+                "the descriptor and the metadata give a different dynamic stack flag",
+                0,
+                1,
+            );
         }
         // The descriptor's size only tells the hardware how much to prefetch.
         if let Some(size) = kernel.kernarg_segment_size.filter(|size| *size < descriptor.kernarg_size()) {
@@ -164,7 +177,9 @@ impl KernelCheck<'_> {
                 let message = "a kernel has too many VGPRs for the only block size that it takes";
                 self.report(Rule::ResourceLimit, message, &format!("it takes {size} threads, and at most {most} fit"));
             }
-        } else if let Some(size) = kernel.max_flat_workgroup_size.filter(|size| (most + 1..=MAX_GROUP_SIZE).contains(size)) {
+        } else if let Some(size) =
+            kernel.max_flat_workgroup_size.filter(|size| (most + 1..=MAX_GROUP_SIZE).contains(size))
+        {
             let message = "a kernel has too many VGPRs for the largest block that it allows";
             self.report(Rule::BlockTooLarge, message, &format!("it allows {size} threads, and at most {most} fit"));
         }

@@ -138,7 +138,8 @@ impl Examination {
 
     /// Whether nothing is built for a GPU, and something may be built or brought at run time.
     pub(crate) fn is_open_ended(&self) -> bool {
-        self.judged().next().is_none() && self.inputs.saw_amd_code
+        let compiles = || self.inputs.other_files.iter().any(|file| file.role.compiles);
+        self.judged().next().is_none() && (self.inputs.saw_amd_code || compiles())
     }
 
     /// The verdict for `gpu`, from the verdict on each of the [`judged`](Self::judged) libraries.

@@ -6,12 +6,13 @@ use std::{
 };
 
 use super::{
-    Checked, Examination, Examined, Fault, FileFaults, Options, Pose, Rule, Summary, alternatives, budget, coverage, file,
+    Checked, Examination, Examined, Fault, FileFaults, Options, Pose, Rule, Summary, alternatives, budget, coverage,
+    file,
     host::linking::{self, Export},
     support, tensile,
 };
 use crate::{
-    Artifact, Error, Inputs, Location, Progress,
+    Artifact, Error, Inputs, Location, Progress, Result,
     format::tensile::split_stem,
     io::input::{self, Environment, Input, InputSummary, NotReadKind},
     model::{
@@ -78,7 +79,9 @@ impl<'a> Question<'a> {
         if chosen.contains(&None) {
             chosen.extend(self.imagined.iter().map(choose));
         }
-        let is_wanted = |(position, entry): &(usize, &Entry)| chosen.contains(&Some(*position)) || (entry.is_amd() && entry.target.is_none());
+        let is_wanted = |(position, entry): &(usize, &Entry)| {
+            chosen.contains(&Some(*position)) || (entry.is_amd() && entry.target.is_none())
+        };
         bundle.entries.iter().enumerate().filter(is_wanted).map(|(_, entry)| entry).collect()
     }
 
@@ -86,7 +89,9 @@ impl<'a> Question<'a> {
     fn is_for_other_gpus(&self, error: &Error) -> bool {
         let path = Location::named(error.place().path.as_deref().unwrap_or_default());
         let target = path.name().strip_suffix(".kpack").and_then(|stem| split_stem(stem.split(':').next()?).1);
-        target.is_some_and(|target| target.processor().is_some() && self.gpus.difference(&self.imagined).all(|gpu| gpu.fit(&target).is_none()))
+        target.is_some_and(|target| {
+            target.processor().is_some() && self.gpus.difference(&self.imagined).all(|gpu| gpu.fit(&target).is_none())
+        })
     }
 }
 
@@ -101,7 +106,12 @@ struct Visited {
 
 fn visit(artifact: &Artifact, question: &Question<'_>) -> Visited {
     let mut checked = file::check(artifact, question);
-    let (library, mut faults) = (Library::of(artifact), std::mem::take(&mut checked.faults));
+    let (mut library, mut faults) = (Library::of(artifact), std::mem::take(&mut checked.faults));
+    match holds_only_runtime_helpers(artifact) {
+        Ok(true) => library.tables.clear(),
+        Ok(false) => {}
+        Err(error) => checked.errors.push(error.in_file(&artifact.path)),
+    }
     support::check(artifact, &library, question, &mut faults);
     if library.form == Form::File {
         coverage::check(&library, Some(artifact), question, &mut faults);
@@ -118,6 +128,15 @@ fn visit(artifact: &Artifact, question: &Question<'_>) -> Visited {
         build: alternatives::Build::of(artifact, question),
         tensile_user: tensile::User::of(artifact, question),
         exports,
+    }
+}
+
+/// A runtime has kernels of its own for copies and traps. It picks among them, and builds or does without the others.
+fn holds_only_runtime_helpers(artifact: &Artifact) -> Result<bool> {
+    let is_all_embedded = artifact.bundles.iter().all(|bundle| bundle.embedded.is_some());
+    match &artifact.hosts[..] {
+        [host] if is_all_embedded && !artifact.bundles.is_empty() => Ok(host.role()?.is_runtime),
+        _ => Ok(false),
     }
 }
 
@@ -163,14 +182,15 @@ pub(crate) fn examine(inputs: &Inputs, question: &Question<'_>) -> Examination {
 
 /// Visits the inputs, and then the Tensile directories that their libraries would open.
 fn scan(inputs: &Inputs, question: &Question<'_>) -> (Vec<Visited>, InputSummary) {
-    let input::Scan { mut results, inputs: mut summary } = input::scan(inputs, |artifact| Ok(visit(artifact, question)));
+    let input::Scan { mut results, inputs: mut summary } =
+        input::scan(inputs, |artifact| Ok(visit(artifact, question)));
     let users = results.iter().filter_map(|visited| visited.tensile_user.as_ref());
     let unseen = tensile::unseen_directories(users, &summary.tensile_files);
     if !unseen.is_empty() {
         let more = inputs.with_items(unseen.into_iter().map(Input::Path).collect());
         let more = input::scan(more, |artifact| Ok(visit(artifact, question)));
         results.extend(more.results);
-        summary.merge(more.inputs);
+        summary.append(more.inputs);
     }
     // A damaged archive is met among the inputs, and again by the library that looks for it.
     let mut seen = BTreeSet::new();
@@ -183,9 +203,16 @@ fn scan(inputs: &Inputs, question: &Question<'_>) -> (Vec<Visited>, InputSummary
 }
 
 /// Joins the files for one processor each into Tensile directories and other pools, and checks those.
-fn pool(examination: &mut Examination, files: Vec<Examined>, users: &[(usize, tensile::User)], inputs: &Inputs, question: &Question<'_>) {
+fn pool(
+    examination: &mut Examination,
+    files: Vec<Examined>,
+    users: &[(usize, tensile::User)],
+    inputs: &Inputs,
+    question: &Question<'_>,
+) {
     let read: Vec<&Library> = files.iter().map(|file| &file.library).collect();
-    let directories = TensileDirectory::group(&examination.inputs.tensile_files, &read, &inputs.paths().collect::<Vec<_>>());
+    let directories =
+        TensileDirectory::group(&examination.inputs.tensile_files, &read, &inputs.paths().collect::<Vec<_>>());
     let mut pools = Vec::new();
     let mut pool_of: HashMap<Location, usize> = HashMap::new();
     let mut found = Vec::new();
@@ -214,11 +241,15 @@ fn pool(examination: &mut Examination, files: Vec<Examined>, users: &[(usize, te
         pool.files.push(FileFaults { path: pool.library.path.clone(), faults });
     }
     for mut file in files {
-        let Some(pool) = pool_of.get(&file.library.path).and_then(|position| pools.get_mut(*position)) else { continue };
+        let Some(pool) = pool_of.get(&file.library.path).and_then(|position| pools.get_mut(*position)) else {
+            continue;
+        };
         // What is wrong with the whole file touches only the GPUs that it is for.
         let mut gpus = coverage::served(&file.library);
         gpus.retain(|_| !question.is_focused());
-        gpus.extend(question.gpus.iter().filter(|gpu| file.library.targets().iter().any(|it| gpu.fit(it).is_some())).cloned());
+        gpus.extend(
+            question.gpus.iter().filter(|gpu| file.library.targets().iter().any(|it| gpu.fit(it).is_some())).cloned(),
+        );
         file.settle(&gpus, question.release);
         file.files.retain_mut(|file| {
             file.faults.retain(|fault| !question.is_focused() || !fault.gpus.is_empty());
@@ -243,12 +274,11 @@ fn check_inputs(examination: &mut Examination, inputs: &Inputs, question: &Quest
     let Some(first) = inputs.items.first().map(|input| Location::from(input.name())) else { return };
     let mut faults = support::unknown_gpus(question);
     let has_code = examination.inputs.saw_amd_code || examination.judged().next().is_some();
-    if !has_code && examination.inputs.errors.is_empty() {
-        faults.push(for_all(Fault::new(Rule::NoDeviceCode, "the inputs hold no AMD device code")));
-    }
     if examination.is_open_ended() && !question.gpus.is_empty() {
-        let reason = "none of the code is built for a processor yet";
-        examination.summary.leave_unchecked("required GPU", reason, question.gpus.len());
+        let message = "no code is built for a GPU yet, so the required ones cannot be checked";
+        faults.push(for_all(Fault::new(Rule::NoDeviceCode, message)));
+    } else if !has_code && examination.inputs.errors.is_empty() {
+        faults.push(for_all(Fault::new(Rule::NoDeviceCode, "the inputs hold no AMD device code")));
     }
     examination.general.push(FileFaults { path: first, faults });
 }

@@ -1,7 +1,13 @@
 //! What a check emits.
 
 use super::Rule;
-use crate::{model::{artifact::{Bundle, Entry}, runtime::Obstacle}, target::{Gpu, TargetId}};
+use crate::{
+    model::{
+        artifact::{Bundle, Entry},
+        runtime::Obstacle,
+    },
+    target::{Gpu, TargetId},
+};
 
 /// What the faults of one finding have in common. Findings are in this order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,4 +97,3 @@ impl Fault {
         Self { fix: Some(fix.into()), ..self }
     }
 }
-

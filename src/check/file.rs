@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::{Fault, Question, Risk, Rule, Summary, bitcode, budget, container, descriptor, host::Hosts, loading, metadata, notes, posing};
+use super::{
+    Fault, Question, Risk, Rule, Summary, bitcode, budget, container, descriptor, host::Hosts, loading, metadata,
+    notes, posing,
+};
 use crate::{
     Artifact, Blob, Error, Result,
     format::bundle::compressed::HashCheck,
@@ -93,7 +96,11 @@ impl FileCheck<'_> {
             .map(|(entry, payload)| {
                 let code = EntryCode::parse(bundle, entry, payload);
                 let is_wanted = wanted.iter().any(|wanted| std::ptr::eq(*wanted, *entry));
-                let checked = if is_wanted { self.check_entry(bundle, entry, payload, code.as_ref().ok()) } else { Checked::default() };
+                let checked = if is_wanted {
+                    self.check_entry(bundle, entry, payload, code.as_ref().ok())
+                } else {
+                    Checked::default()
+                };
                 (code, is_wanted, checked)
             })
             .collect();
@@ -102,9 +109,9 @@ impl FileCheck<'_> {
             *checked = std::mem::take(checked).merge(of_entry);
             match code {
                 Ok(EntryCode::Machine(code)) => {
- posing::check(&code, &self.question.poses, &mut checked.risks);
- objects.push(*code);
- }
+                    posing::check(&code, &self.question.poses, &mut checked.risks);
+                    objects.push(*code);
+                }
                 Err(error) if is_wanted => checked.errors.push(error),
                 // Damage in code that none of the GPUs gets does not touch them.
                 Ok(_) | Err(_) => {}

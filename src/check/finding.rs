@@ -5,8 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Fault, fault::Grouping, Policy, Rule, Severity};
-use crate::{Location, base::{words, demangle}, target::{TargetId, Gpu}};
+use super::{Fault, Policy, Rule, Severity, fault::Grouping};
+use crate::{
+    Location,
+    base::{demangle, words},
+    target::{Gpu, TargetId},
+};
 
 pub(super) const MOST_DETAILS: usize = 100;
 

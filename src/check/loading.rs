@@ -1,7 +1,12 @@
 //! Rules about what the ROCm loader asks of a code object as a whole.
 
 use super::{Checked, Fault, Rule};
-use crate::{Result, base::demangle, model::artifact::{Container, MachineCode}, target::OffloadKind, Location};
+use crate::{
+    Location, Result,
+    base::demangle,
+    model::artifact::{Container, MachineCode},
+    target::OffloadKind,
+};
 
 pub(super) fn check(path: &Location, device: &MachineCode<'_>, checked: &mut Checked) -> Result<()> {
     let (object, faults) = (&device.object, &mut checked.faults);

@@ -30,7 +30,10 @@ pub(super) fn check(device: &MachineCode<'_>, faults: &mut Vec<Fault>) {
 
 fn check_keys(kernel: &Kernel<'_>, mut report: impl FnMut(Rule, String)) {
     // HIP only passes these on, to callers that ask for a kernel's attributes.
-    let is_informative = |key: &[u8]| matches!(key, b".sgpr_count" | b".vgpr_count" | b".agpr_count" | b".wavefront_size") || key.ends_with(b"_spill_count");
+    let is_informative = |key: &[u8]| {
+        matches!(key, b".sgpr_count" | b".vgpr_count" | b".agpr_count" | b".wavefront_size")
+            || key.ends_with(b"_spill_count")
+    };
     let rule_for = |key: &[u8]| if is_informative(key) { Rule::ImpreciseMetadata } else { Rule::BadMetadata };
     for key in &kernel.mistyped {
         report(rule_for(key), format!("{} has a value of the wrong type", key.escape_ascii()));
@@ -51,7 +54,10 @@ fn check_keys(kernel: &Kernel<'_>, mut report: impl FnMut(Rule, String)) {
         report(rule_for(key.as_bytes()), format!("the required key {key} is absent"));
     }
     if kernel.args.iter().any(|arg| arg.offset.is_none() || arg.size.is_none() || arg.value_kind.is_none()) {
-        report(Rule::BadMetadata, "an argument lacks an integer .offset, an integer .size or a string .value_kind".into());
+        report(
+            Rule::BadMetadata,
+            "an argument lacks an integer .offset, an integer .size or a string .value_kind".into(),
+        );
     }
     if kernel.max_flat_workgroup_size == Some(0) {
         report(Rule::BadMetadata, ".max_flat_workgroup_size is 0, and must be at least 1".into());

@@ -3,7 +3,11 @@
 use std::{fs, path::Path};
 
 use super::{Baseline, Budget, Policy};
-use crate::{Result, io::input::Input, target::{TargetId, Version}};
+use crate::{
+    Result,
+    io::input::Input,
+    target::{TargetId, Version},
+};
 
 /// What to check against.
 #[derive(Debug, Clone, Default)]

@@ -199,6 +199,10 @@ impl FromStr for PathPattern {
             Ok(glob) => Ok(glob.compile_matcher()),
             Err(error) => Err(Error::refused(format!("\"{typed}\" is not a glob: {}", error.kind()))),
         };
-        Ok(Self { text: typed.to_owned(), itself: compile(format!("**/{pattern}"))?, inside: compile(format!("**/{pattern}/**"))? })
+        Ok(Self {
+            text: typed.to_owned(),
+            itself: compile(format!("**/{pattern}"))?,
+            inside: compile(format!("**/{pattern}/**"))?,
+        })
     }
 }

@@ -70,7 +70,7 @@ impl Summary {
         self.arguments_size_checked += other.arguments_size_checked;
         self.arguments_size_exact += other.arguments_size_exact;
         for more in &other.unchecked {
- self.leave_unchecked(more.what, &more.reason, more.count);
- }
+            self.leave_unchecked(more.what, &more.reason, more.count);
+        }
     }
 }

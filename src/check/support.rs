@@ -1,7 +1,16 @@
 //! Files that are valid, and that a ROCm release cannot read or mishandles.
 
 use super::{Fault, Question, Rule};
-use crate::{Artifact, base::{bytes, words}, format::bundle::compressed, model::{artifact::{Bundle, Entry, Storage}, runtime::{Delivery, EntryTable, Library, Release, TABLE_WINDOW, TooOld, Version, Obstacle}}, target::{EntryId, OffloadKind, Gpu}};
+use crate::{
+    Artifact,
+    base::{bytes, words},
+    format::bundle::compressed,
+    model::{
+        artifact::{Bundle, Entry, Storage},
+        runtime::{Delivery, EntryTable, Library, Obstacle, Release, TABLE_WINDOW, TooOld, Version},
+    },
+    target::{EntryId, Gpu, OffloadKind},
+};
 
 /// Earlier releases skip standard IDs too, so they count only if the user names one.
 const OLDEST_BY_DEFAULT: Version = Version(5, 6);
@@ -49,14 +58,15 @@ pub(super) fn unknown_gpus(question: &Question<'_>) -> Vec<Fault> {
             None => format!("Use ROCm {} or later.", support.confirmed.unwrap_or(Release::newest().since)),
         };
         let fault = Fault::new(Rule::RuntimeTooOld, format!("ROCm {rocm} does not know")).caused_by(&fix).with_fix(fix);
-        faults.push(fault.with_symptom("The runtime drops the GPU, and reports that there is no device.").ending_in(gpu));
+        faults
+            .push(fault.with_symptom("The runtime drops the GPU, and reports that there is no device.").ending_in(gpu));
     }
     faults
 }
 
 pub(super) fn too_old(too_old: &TooOld, rocm: Option<Version>) -> Fault {
     let TooOld { what, since, avoid, doubt, .. } = too_old;
- let obstacle = Some(Obstacle::TooOld(too_old.clone()));
+    let obstacle = Some(Obstacle::TooOld(too_old.clone()));
     let message = match rocm {
         Some(rocm) => format!("ROCm {rocm} cannot read {what}"),
         None => format!("no known ROCm release reads {what}"),
@@ -114,15 +124,21 @@ fn check_storage(bundle: &Bundle, table: &EntryTable, faults: &mut Vec<Fault>) {
     }
     if let Some(at) = memchr::memmem::find(bytes::tail(stored, header.size()), compressed::MAGIC) {
         let fault = Fault::new(Rule::MagicInStream, "a compressed stream happens to hold the bytes CCOB");
-        faults.push(fault.with_detail(format!("at offset {:#x}", bundle.offset + header.size() + at as u64)).in_bundle(bundle));
+        faults.push(
+            fault.with_detail(format!("at offset {:#x}", bundle.offset + header.size() + at as u64)).in_bundle(bundle),
+        );
     }
 }
 
 fn check_split(bundle: &Bundle, table: &EntryTable, question: &Question<'_>, faults: &mut Vec<Fault>) {
     let Some(storage) = bundle.kpack() else { return };
-    let disabled = question.environment.get("ROCM_KPACK_DISABLE").is_some_and(|value| !value.is_empty() && value != "0");
+    let disabled =
+        question.environment.get("ROCM_KPACK_DISABLE").is_some_and(|value| !value.is_empty() && value != "0");
     if disabled && !question.gpus.is_empty() {
-        let fault = Fault::new(Rule::KpackArchiveMissing, "the device code is in kpack archives, and ROCM_KPACK_DISABLE is set");
+        let fault = Fault::new(
+            Rule::KpackArchiveMissing,
+            "the device code is in kpack archives, and ROCM_KPACK_DISABLE is set",
+        );
         let symptom = "Every launch fails; the log says \"kpack_load_code_object failed with error: 8\".";
         faults.push(fault.with_symptom(symptom).with_fix("Unset ROCM_KPACK_DISABLE.").in_bundle(bundle));
     } else if storage.archives.is_empty() {
@@ -140,7 +156,10 @@ fn check_split(bundle: &Bundle, table: &EntryTable, question: &Question<'_>, fau
     for gpu in table.targets().flat_map(|(.., target)| Gpu::all_released(target)) {
         let chosen = table.choose(&gpu, question.release).ok().and_then(|pick| pick.entry.target.as_ref());
         if let Some(archive) = chosen.and_then(|target| table.hollow_archive_before(target, &gpu)) {
-            let fault = Fault::new(Rule::KpackArchiveHollow, "before ROCm 10.1, the search stops at an archive that lacks the code for");
+            let fault = Fault::new(
+                Rule::KpackArchiveHollow,
+                "before ROCm 10.1, the search stops at an archive that lacks the code for",
+            );
             faults.push(fault.with_detail(archive).in_bundle(bundle).ending_in(&gpu));
         }
     }

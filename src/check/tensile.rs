@@ -52,7 +52,8 @@ impl User {
         }
         // It looks beside the path by which it was loaded, even if that is a link.
         let own = artifact.file.as_deref().unwrap_or(Path::new(artifact.path.innermost()));
-        let mut directories: Vec<PathBuf> = relative.iter().map(|it| own.with_file_name(it.trim_start_matches('/'))).collect();
+        let mut directories: Vec<PathBuf> =
+            relative.iter().map(|it| own.with_file_name(it.trim_start_matches('/'))).collect();
         let set = variables.iter().find_map(|variable| question.environment.get(variable));
         if let Some(set) = set.filter(|_| artifact.file.is_some()) {
             directories = vec![set.into()];
@@ -128,7 +129,13 @@ pub(super) fn unseen_directories<'a>(users: impl Iterator<Item = &'a User>, seen
 }
 
 /// Checks the files for each GPU that is asked about, and for each other processor that has an index.
-pub(super) fn check(directory: &TensileDirectory<'_>, needs_mapping: bool, question: &Question<'_>, examined: &mut Examined, errors: &mut Vec<Error>) {
+pub(super) fn check(
+    directory: &TensileDirectory<'_>,
+    needs_mapping: bool,
+    question: &Question<'_>,
+    examined: &mut Examined,
+    errors: &mut Vec<Error>,
+) {
     let is_served = |gpu: &Gpu| examined.library.targets().iter().any(|target| gpu.fit(target).is_some());
     let mut gpus: BTreeSet<Gpu> = question.gpus.iter().filter(|gpu| is_served(gpu)).cloned().collect();
     if !question.is_focused() {
@@ -136,7 +143,10 @@ pub(super) fn check(directory: &TensileDirectory<'_>, needs_mapping: bool, quest
     }
     let indexes = gpus.iter().filter_map(|gpu| directory.folder(gpu).1?.index(gpu));
     let indexes: BTreeMap<&Location, &TensileFile> = indexes.map(|index| (&index.path, index)).collect();
-    let read: Vec<_> = indexes.into_par_iter().filter_map(|(path, file)| Some((path, tensile::shards(path, file.index.as_ref()?)))).collect();
+    let read: Vec<_> = indexes
+        .into_par_iter()
+        .filter_map(|(path, file)| Some((path, tensile::shards(path, file.index.as_ref()?))))
+        .collect();
     let mut shards = BTreeMap::new();
     for (path, stems) in read {
         match stems {
@@ -151,20 +161,36 @@ pub(super) fn check(directory: &TensileDirectory<'_>, needs_mapping: bool, quest
     for gpu in &gpus {
         let (name, folder) = directory.folder(gpu);
         let Some((folder, index)) = folder.and_then(|folder| Some((folder, folder.index(gpu)?))) else {
-            let place = if name.is_empty() { "the directory itself".to_owned() } else { format!("the subdirectory {name}") };
-            let message = format!("{place} is the only one that is used for {}, and it has no index", gpu.target().name());
+            let place =
+                if name.is_empty() { "the directory itself".to_owned() } else { format!("the subdirectory {name}") };
+            let message =
+                format!("{place} is the only one that is used for {}, and it has no index", gpu.target().name());
             let fix = "Keep all files for the processor in one directory, and remove the other.";
-            faults.entry(directory.path.clone()).or_default().push(Fault::new(Rule::TensileFileMissing, message).with_fix(fix).for_gpu(gpu));
+            faults
+                .entry(directory.path.clone())
+                .or_default()
+                .push(Fault::new(Rule::TensileFileMissing, message).with_fix(fix).for_gpu(gpu));
             continue;
         };
-        let fault = Fault::new(Rule::TensileFileMissing, "files that the Tensile index needs are absent, or hold no code for the GPU");
+        let fault = Fault::new(
+            Rule::TensileFileMissing,
+            "files that the Tensile index needs are absent, or hold no code for the GPU",
+        );
         let absent = absent_files(folder, shards.get(&index.path), needs_mapping, gpu);
-        faults.entry(index.path.clone()).or_default().extend(absent.into_iter().map(|name| fault.clone().with_detail(name).for_gpu(gpu)));
+        faults
+            .entry(index.path.clone())
+            .or_default()
+            .extend(absent.into_iter().map(|name| fault.clone().with_detail(name).for_gpu(gpu)));
     }
     examined.files.extend(faults.into_iter().map(|(path, faults)| FileFaults { path, faults }));
 }
 
-fn absent_files(folder: &TensileFolder<'_>, shards: Option<&BTreeSet<String>>, needs_mapping: bool, gpu: &Gpu) -> Vec<String> {
+fn absent_files(
+    folder: &TensileFolder<'_>,
+    shards: Option<&BTreeSet<String>>,
+    needs_mapping: bool,
+    gpu: &Gpu,
+) -> Vec<String> {
     let processor = gpu.target().name();
     let mut absent = Vec::new();
     if !folder.has_code(HELPER_KERNELS, gpu) {

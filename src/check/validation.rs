@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Fault, FileFaults, Finding, Focus, Options, Policy, Question, Rule, Severity, Summary, baseline::Matcher, examine};
+use super::{
+    Fault, FileFaults, Finding, Focus, Options, Policy, Question, Rule, Severity, Summary, baseline::Matcher, examine,
+};
 use crate::{
     Inputs, Location,
     io::input::{Input, InputSummary},

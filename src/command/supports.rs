@@ -69,12 +69,15 @@ pub fn supports(inputs: impl Into<Inputs>, rocm: Option<Version>) -> Support {
     let examination = check::examine(&inputs, &question);
     let mut gpus = Vec::new();
     for processor in processors() {
-        let judged = settings(processor).into_iter().filter_map(|gpu| judge(&examination, processor, &gpu, Release::of(rocm)));
+        let judged =
+            settings(processor).into_iter().filter_map(|gpu| judge(&examination, processor, &gpu, Release::of(rocm)));
         gpus.extend(judged.min_by_key(|gpu| gpu.verdict));
     }
     gpus.sort_by(|one, other| one.target.cmp(&other.target));
     let mut summary = examination.summary;
-    for target in examination.inputs.targets.iter().filter(|target| target.processor().is_none() && target.version().is_some()) {
+    for target in
+        examination.inputs.targets.iter().filter(|target| target.processor().is_none() && target.version().is_some())
+    {
         summary.leave_unchecked("target", &format!("{target} is not a known processor"), 1);
     }
     Support { gpus, unchecked: summary.unchecked, inputs: examination.inputs }
@@ -92,7 +95,12 @@ fn settings(processor: &Processor) -> Vec<Gpu> {
 }
 
 /// `None` if no code is meant for `gpu`.
-fn judge(examination: &Examination, processor: &'static Processor, gpu: &Gpu, release: &Release) -> Option<SupportedGpu> {
+fn judge(
+    examination: &Examination,
+    processor: &'static Processor,
+    gpu: &Gpu,
+    release: &Release,
+) -> Option<SupportedGpu> {
     let fits = |examined: &Examined| examined.library.targets().into_iter().filter_map(|target| gpu.fit(target)).min();
     let served: Vec<(&Examined, Fit)> = examination.judged().filter_map(|it| Some((it, fits(it)?))).collect();
     // Portable code fits more processors than were ever sold, or than a compiler for it knows.
@@ -104,7 +112,8 @@ fn judge(examination: &Examination, processor: &'static Processor, gpu: &Gpu, re
     if !served.iter().any(|(_, fit)| is_meant(*fit)) {
         return None;
     }
-    let covering: Vec<&Examined> = served.iter().map(|(it, _)| *it).filter(|it| it.library.covers(gpu, release)).collect();
+    let covering: Vec<&Examined> =
+        served.iter().map(|(it, _)| *it).filter(|it| it.library.covers(gpu, release)).collect();
     let loads = |older: &Release| {
         let is_loaded = |examined: &&Examined| {
             let is_kept = |table: &&EntryTable| table.choose(gpu, release).is_ok();
@@ -115,7 +124,8 @@ fn judge(examination: &Examination, processor: &'static Processor, gpu: &Gpu, re
     };
     let tables = covering.iter().flat_map(|examined| &examined.library.tables);
     let verdict = examination.verdict(gpu);
-    let min_rocm = Release::first(loads).filter(|_| verdict != Verdict::Fails).map(|it| it.max(processor.runtime.earliest));
+    let min_rocm =
+        Release::first(loads).filter(|_| verdict != Verdict::Fails).map(|it| it.max(processor.runtime.earliest));
     let faults = examination.judged().flat_map(|examined| &examined.files).flat_map(|file| file.touching(gpu));
     let left_out = faults.filter(|fault| fault.rule == Rule::KernelMissing).filter_map(|fault| fault.kernel.as_ref());
     let failing = examination.judged().filter(|examined| examined.verdict(gpu) != Verdict::Runs);

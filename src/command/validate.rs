@@ -8,8 +8,8 @@
 //! ```
 
 pub use crate::check::{
-    Baseline, Budget, Description, Exemption, Finding, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope, Severity,
-    Summary, Unchecked, Validation,
+    Baseline, Budget, Description, Exemption, Finding, Level, Options, PathPattern, Policy, Rule, RuleSelector, Scope,
+    Severity, Summary, Unchecked, Validation,
 };
 use crate::{Inputs, check};
 

@@ -8,7 +8,9 @@ use std::{
 use super::{Medium, Page, Report, Table, Tone, describe_other_files, validate::unchecked_lines};
 use crate::{
     base::{demangle, words},
-    command::explain::{Affected, ExplainedGpu, ExplainedLibrary, Explanation, Log, Outcome, Reason, ReasonKind, Verdict},
+    command::explain::{
+        Affected, ExplainedGpu, ExplainedLibrary, Explanation, Log, Outcome, Reason, ReasonKind, Verdict,
+    },
     target::Fit,
 };
 
@@ -66,7 +68,8 @@ impl Report for Explanation {
         describe_working(self, page)?;
         if !self.notes.is_empty() || !self.unchecked.is_empty() {
             page.heading(2, "Notes")?;
-            let unchecked = unchecked_lines(&self.unchecked).into_iter().map(|(_, line)| format!("Not checked: {line}."));
+            let unchecked =
+                unchecked_lines(&self.unchecked).into_iter().map(|(_, line)| format!("Not checked: {line}."));
             page.bullets(self.notes.iter().cloned().chain(unchecked))?;
         }
         Ok(())
@@ -132,7 +135,12 @@ fn taken_from(log: &Log) -> String {
     if parts.is_empty() { "nothing that is known".to_owned() } else { parts.join("; ") }
 }
 
-fn describe_reasons(explanation: &Explanation, (tone, label): (Tone, &str), reasons: &[Reason], page: &mut Page<'_>) -> io::Result<()> {
+fn describe_reasons(
+    explanation: &Explanation,
+    (tone, label): (Tone, &str),
+    reasons: &[Reason],
+    page: &mut Page<'_>,
+) -> io::Result<()> {
     let (most_reasons, most_places, most_names) = (page.at_most(10), page.at_most(8), page.at_most(3));
     for reason in reasons.iter().take(most_reasons) {
         page.status(tone, label, &reason.message)?;
@@ -170,8 +178,11 @@ fn place(explanation: &Explanation, affected: &Affected, shown: usize) -> String
     if !kernels.is_empty() {
         let mangled: Vec<&str> = kernels.iter().map(String::as_str).collect();
         // Many kernels are usually instances of a few templates.
-        let names: BTreeSet<String> =
-            if kernels.len() > shown { mangled.into_iter().map(demangle::template).collect() } else { demangle::distinct(&mangled).into_iter().collect() };
+        let names: BTreeSet<String> = if kernels.len() > shown {
+            mangled.into_iter().map(demangle::template).collect()
+        } else {
+            demangle::distinct(&mangled).into_iter().collect()
+        };
         parts.push(format!("{} ({})", words::count(kernels.len(), "kernel"), words::join_some(names, shown)));
     } else if !details.is_empty() {
         parts.push(words::join_some(details, shown));

@@ -1,9 +1,15 @@
 //! Findings as a person reads them.
 
-use std::{collections::{BTreeMap, BTreeSet, HashMap}, io};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    io,
+};
 
 use super::{Page, Tone, printable};
-use crate::{base::{demangle, words}, check::{Finding, Severity}};
+use crate::{
+    base::{demangle, words},
+    check::{Finding, Severity},
+};
 
 pub(super) fn tone(severity: Severity) -> Tone {
     match severity {

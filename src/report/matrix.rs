@@ -3,7 +3,12 @@
 use std::{collections::BTreeSet, io};
 
 use super::{Medium, Page, Table};
-use crate::{base::words, command::list::{Coverage, Listing}, model::runtime::Form, target::{Fit, TargetId}};
+use crate::{
+    base::words,
+    command::list::{Coverage, Listing},
+    model::runtime::Form,
+    target::{Fit, TargetId},
+};
 
 /// The columns that are kept for a file's name. More processors than fit beside it go in another table.
 const NAME_ROOM: usize = 28;
@@ -34,11 +39,15 @@ struct Column {
 pub(super) fn describe(listing: &Listing, page: &mut Page<'_>) -> io::Result<()> {
     let files = &listing.files;
     let (above, rows) = rows(listing, page.at_most(MOST_APART));
-    let targets = files.iter().flat_map(|file| &file.targets).filter(|it| it.target.name().starts_with("gfx") || it.target.is_spirv());
+    let targets = files
+        .iter()
+        .flat_map(|file| &file.targets)
+        .filter(|it| it.target.name().starts_with("gfx") || it.target.is_spirv());
     let processors: BTreeSet<TargetId> = targets.map(|summary| TargetId::new(summary.target.name())).collect();
     let column = |processor: &TargetId| {
         let title = processor.name().trim_start_matches("gfx").to_owned();
-        let cells: Vec<String> = rows.iter().map(|row| cell(row.coverage.iter().find(|it| it.target == *processor))).collect();
+        let cells: Vec<String> =
+            rows.iter().map(|row| cell(row.coverage.iter().find(|it| it.target == *processor))).collect();
         Column { width: cells.iter().chain([&title]).map(String::len).max().unwrap_or(0) + 2, title, cells }
     };
     let columns: Vec<Column> = processors.iter().map(column).collect();
@@ -75,7 +84,8 @@ pub(super) fn describe(listing: &Listing, page: &mut Page<'_>) -> io::Result<()>
 fn rows(listing: &Listing, most_apart: usize) -> (String, Vec<Row<'_>>) {
     let is_pooled = listing.files.len() > most_apart;
     let apart = listing.files.iter().filter(|file| !is_pooled || file.form == Form::File);
-    let mut places: Vec<(&str, usize, &[Coverage])> = apart.map(|file| (file.path.as_str(), 1, &*file.coverage)).collect();
+    let mut places: Vec<(&str, usize, &[Coverage])> =
+        apart.map(|file| (file.path.as_str(), 1, &*file.coverage)).collect();
     if is_pooled {
         places.extend(listing.directories.iter().map(|it| (it.path.as_str(), it.files, &*it.coverage)));
     }
@@ -83,7 +93,10 @@ fn rows(listing: &Listing, most_apart: usize) -> (String, Vec<Row<'_>>) {
     let above = words::common_directory(places.iter().map(|(path, ..)| *path));
     let row = |&(path, files, coverage): &(&str, usize, _)| {
         let name = path.get(above.len()..).unwrap_or(path);
-        Row { name: if files == 1 { name.to_owned() } else { format!("{name}* ({})", words::count(files, "file")) }, coverage }
+        Row {
+            name: if files == 1 { name.to_owned() } else { format!("{name}* ({})", words::count(files, "file")) },
+            coverage,
+        }
     };
     (above.to_owned(), places.iter().map(row).collect())
 }

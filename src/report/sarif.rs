@@ -10,7 +10,15 @@ use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
 
 use super::{findings::plain_text, json::write_escaped};
-use crate::{Error, base::{demangle, stable::{stable_path, stable_message}}, check::{Finding, Rule, Severity}, io::input::Uri, Location};
+use crate::{
+    Error, Location,
+    base::{
+        demangle,
+        stable::{stable_message, stable_path},
+    },
+    check::{Finding, Rule, Severity},
+    io::input::Uri,
+};
 
 /// The rule that an input which cannot be read is reported under. Services show results, and not notifications.
 const UNREADABLE: &str = "unreadable-input";
@@ -53,7 +61,8 @@ fn describe_rule(rule: Rule) -> Value {
 /// What knows a finding again in the next version, whatever its files, figures and targets are there. GitHub reads only the
 /// fingerprint under this key, and tells equal ones apart by a count after a colon.
 fn fingerprint(finding: &Finding, seen: &mut HashMap<String, usize>) -> String {
-    let identity = [finding.rule.description().name, &stable_path(finding.path.innermost()), &stable_message(&finding.message)];
+    let identity =
+        [finding.rule.description().name, &stable_path(finding.path.innermost()), &stable_message(&finding.message)];
     let hash: String = Md5::digest(identity.join("\n")).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
     let count = seen.entry(hash.clone()).or_default();
     *count += 1;

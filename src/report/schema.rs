@@ -3,7 +3,13 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 
 use super::{Rules, json::Document};
-use crate::{check::Validation, command::{bundle::Packed, diff::Diff, embed::Embedded, explain::Explanation, gpus::Gpus, inspect::Inspection, kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, unbundle::Extraction, supports::Support}};
+use crate::{
+    check::Validation,
+    command::{
+        bundle::Packed, diff::Diff, embed::Embedded, explain::Explanation, gpus::Gpus, inspect::Inspection,
+        kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, supports::Support, unbundle::Extraction,
+    },
+};
 
 /// Each command that prints JSON, and the text of its schema.
 pub fn schemas() -> Vec<(&'static str, String)> {

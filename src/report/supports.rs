@@ -29,7 +29,8 @@ impl Report for Support {
             remarks.push(format!("Failing on {targets}: {}.", words::join_some(&first.failing, page.at_most(3))));
         }
         if self.gpus.iter().any(|gpu| gpu.min_rocm.is_some() && !gpu.min_rocm_confirmed) {
-            remarks.push("A release with ? is the earliest that can know the GPU; a later one may be needed.".to_owned());
+            remarks
+                .push("A release with ? is the earliest that can know the GPU; a later one may be needed.".to_owned());
         }
         page.lines(remarks)?;
         page.fields(unchecked_lines(&self.unchecked))

@@ -3,7 +3,11 @@
 use std::io;
 
 use super::{Medium, Page, Report, Tone, describe_other_files, findings};
-use crate::{base::words, check::{Severity, Summary, Validation, Unchecked}};
+use crate::{
+    Location,
+    base::words,
+    check::{Severity, Summary, Unchecked, Validation},
+};
 
 impl Report for Validation {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
@@ -16,7 +20,10 @@ impl Report for Validation {
             let mut errors = self.inputs.errors.iter().take(page.at_most(10));
             errors.try_for_each(|error| page.status(Tone::Bad, "unreadable", &error.to_string()))?;
         }
-        let mut counts = vec![words::count(self.count(Severity::Error), "error"), words::count(self.count(Severity::Warning), "warning")];
+        let mut counts = vec![
+            words::count(self.count(Severity::Error), "error"),
+            words::count(self.count(Severity::Warning), "warning"),
+        ];
         for (count, noun) in [(self.count(Severity::Note), "note"), (self.inputs.errors.len(), "unreadable input")] {
             if count > 0 {
                 counts.push(words::count(count, noun));
@@ -32,7 +39,8 @@ impl Report for Validation {
             fields.push(("exempted", words::count(self.summary.exempted, "finding")));
         }
         fields.extend(coverage(&self.summary));
-        let others = &self.inputs.other_files;
+        let has_finding = |path: &Location| self.findings.iter().any(|finding| finding.path == *path);
+        let others: Vec<_> = self.inputs.other_files.iter().filter(|file| !has_finding(&file.path)).collect();
         if self.summary.files > 0 && !others.is_empty() {
             let names = words::join_some(others.iter().map(|file| file.path.name()), page.at_most(3));
             fields.push(("other files", format!("no AMD device code in {names}")));

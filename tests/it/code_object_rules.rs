@@ -45,7 +45,6 @@ fn each_assembled_fault_gives_its_rule() {
         ("few-vgprs", "descriptor-mismatch", 1),
         ("few-sgprs", "descriptor-mismatch", 1),
         ("lds-differs", "descriptor-mismatch", 1),
-        ("scratch-differs", "descriptor-mismatch", 1),
         ("generous-sgprs", "sgpr-count", 0),
         ("too-much-lds", "resource-limit", 1),
         ("agprs", "unsupported-feature", 1),
@@ -65,7 +64,8 @@ fn each_patched_fault_gives_its_rule() {
     let gfx1100 = fixture("objects/kernels-gfx1100.hsaco");
     let two = bundle_of(&[("host-x86_64-unknown-linux", b"payload"), ("gfx906", &assembly("clean"))]);
     for (fault, bytes, rule) in [
-        ("absent key", replaced(assembly("clean"), b".sgpr_count", b".sgpr_xount"), "bad-metadata"),
+        ("absent key", replaced(assembly("clean"), b".kernarg_segment_size", b".kernarg_segment_xize"), "bad-metadata"),
+        ("more scratch than is stated", with_descriptor(4, &[16]), "descriptor-mismatch"),
         ("mistyped key", replaced(assembly("clean"), b".vgpr_count\x04", b".vgpr_count\xc3"), "bad-metadata"),
         ("no version", replaced(assembly("clean"), b"amdhsa.version", b"amdhsa.xersion"), "bad-metadata"),
         ("entry outside the code", with_descriptor(16, &[0xff; 4]), "bad-entry-point"),
@@ -87,6 +87,14 @@ fn each_patched_fault_gives_its_rule() {
         let (rules, status) = verdict(&bytes);
         assert!(rules.iter().any(|found| found == rule) && status == 1, "{fault}: {rules:?}, exit {status}");
     }
+}
+
+#[test]
+fn differences_that_the_runtime_does_not_act_on_are_no_errors() {
+    assert_eq!(verdict(&assembly("scratch-differs")), (vec![], 0));
+    assert_eq!(verdict(&with_descriptor(0, &[0; 4])), (vec![], 0), "LDS in the metadata alone");
+    let uncounted = replaced(assembly("clean"), b".sgpr_count", b".sgpr_xount");
+    assert_eq!(verdict(&uncounted), (vec!["imprecise-metadata".to_owned()], 0));
 }
 
 #[test]

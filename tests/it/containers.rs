@@ -153,7 +153,9 @@ fn a_library_with_a_member_for_each_target_has_no_gap() {
 fn bitcode_for_any_processor_is_amd_code() {
     assert_eq!(gfxbin("kernels containers/portable.bc").exits(0).stdout, "No kernels.\n");
     snapshot!("portable", gfxbin("inspect containers/portable.bc").exits(0));
-    assert!(gfxbin("explain containers/portable.bc --gpu gfx90a").exits(1).stdout.contains("not yet compiled"));
+    assert!(gfxbin("explain containers/portable.bc --gpu gfx90a").exits(1).stdout.starts_with("Cannot tell"));
+    gfxbin("validate containers/portable.bc").exits(0);
+    assert!(gfxbin("validate containers/portable.bc --require gfx90a").exits(1).stdout.contains("cannot be checked"));
 }
 
 #[test]

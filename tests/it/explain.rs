@@ -33,12 +33,12 @@ fn the_verdict_comes_first_then_cause_error_and_fixes() {
 }
 
 #[test]
-fn missing_bundles_and_kernels_are_a_partial_result() {
+fn missing_bundles_are_a_partial_result_and_kernels_left_out_a_caveat() {
     snapshot!(
         "bundles",
         Sandbox::new().with("lib.so", uneven_library()).gfxbin("explain lib.so --gpu gfx942").exits(1)
     );
-    snapshot!("kernels", gfxbin("explain launch/kernel-missing.so --gpu gfx1100 --gpu gfx90a").exits(1));
+    snapshot!("kernels", gfxbin("explain launch/kernel-missing.so --gpu gfx1100 --gpu gfx90a").exits(0));
     let unread = gfxbin("explain sample absent.so --gpu gfx942").exits(2);
     assert!(unread.stdout.starts_with("Runs in part: 1 input could not be read"), "{unread}");
 }
@@ -165,7 +165,7 @@ fn every_container_is_explained() {
             gfxbin("explain containers/libopenmp.so --gpu gfx942"),
             gfxbin("explain containers/vector-gfx90a.bc --gpu gfx90a"),
             gfxbin("explain containers/vector.spv --gpu gfx1201"),
-            gfxbin("explain kpack/lib --gpu gfx942 --gpu gfx1100"),
+            gfxbin("explain kpack/lib --gpu gfx942 --gpu gfx1100 --rocm 7.14"),
             split.gfxbin("explain lib --gpu gfx942"),
             tensile_directory().gfxbin("explain library --gpu gfx1102"),
         ])

@@ -194,6 +194,8 @@ fn tensile_indexes_may_be_compressed_or_yaml_and_must_be_whole() {
             .with("library/gfx1100/Kernels.so-000-gfx1100.hsaco", object("gfx1100"));
         sandbox.gfxbin("validate library --require gfx1100").exits(status);
         let sandbox = sandbox.with("library/gfx1100/TensileLibrary_fallback.dat", b"\x80");
+        sandbox.gfxbin("validate library --require gfx1100").exits(status);
+        let sandbox = sandbox.with("library/gfx1100/TensileLibrary_fallback_gfx1100.hsaco", object("gfx1100"));
         sandbox.gfxbin("validate library --require gfx1100").exits(if status == 2 { 2 } else { 0 });
     }
 }

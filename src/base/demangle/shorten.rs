@@ -13,11 +13,13 @@ const SHORT_ARGUMENT: usize = 12;
 const MOST_DEPTH: usize = 64;
 const FOLDED: &str = "…";
 
+type Spell = fn(&str) -> Cow<'_, str>;
+
 /// For each mangled name, a short readable one that none of the others has.
 ///
 /// Long names lose their namespaces, and the template arguments that do not differ among `mangled` are folded to `…`.
 pub fn distinct(mangled: &[&str]) -> Vec<String> {
-    let spellings: [(fn(&str) -> Cow<'_, str>, bool); 5] = [
+    let spellings: [(Spell, bool); 5] = [
         (super::name, true),
         (super::signature, true),
         (super::name, false),
@@ -48,7 +50,11 @@ pub fn distinct(mangled: &[&str]) -> Vec<String> {
 fn shorten(names: &[Cow<'_, str>]) -> Vec<String> {
     let terms: Vec<Term> = names.iter().map(|name| Term::parse(&mut name.chars(), 0).0).collect();
     let folded = fold(&terms.iter().collect::<Vec<_>>());
-    names.iter().zip(folded).map(|(name, folded)| if name.len() > SHORT_NAME { folded } else { name.to_string() }).collect()
+    names
+        .iter()
+        .zip(folded)
+        .map(|(name, folded)| if name.len() > SHORT_NAME { folded } else { name.to_string() })
+        .collect()
 }
 
 /// A type or value without its namespaces: `texts[0]`, the first bracketed list, `texts[1]`, and so on.
@@ -118,10 +124,12 @@ fn fold(terms: &[&Term]) -> Vec<String> {
     for ((texts, lengths), alike) in by_shape {
         let mut shown = vec![texts.first().cloned().unwrap_or_default(); alike.len()];
         for (list, (length, after)) in lengths.into_iter().zip(texts.iter().skip(1)).enumerate() {
-            let column = |at: usize| alike.iter().filter_map(|(_, term)| term.lists.get(list)?.get(at)).collect::<Vec<_>>();
+            let column =
+                |at: usize| alike.iter().filter_map(|(_, term)| term.lists.get(list)?.get(at)).collect::<Vec<_>>();
             let columns: Vec<Vec<String>> = (0..length).map(|at| fold_argument(&column(at))).collect();
             for (row, text) in shown.iter_mut().enumerate() {
-                let mut arguments: Vec<&str> = columns.iter().filter_map(|column| Some(column.get(row)?.as_str())).collect();
+                let mut arguments: Vec<&str> =
+                    columns.iter().filter_map(|column| Some(column.get(row)?.as_str())).collect();
                 arguments.dedup_by(|next, last| *next == FOLDED && *last == FOLDED);
                 *text += &format!("{}{after}", arguments.join(", "));
             }
@@ -148,10 +156,15 @@ mod tests {
     #[test]
     fn namespaces_go_and_shared_arguments_fold() {
         let name = |block: u32, key: &str| {
-            format!("lib::v4::detail::sort<lib::v4::config<{block}, lib::v4::radix_bits_selector>, lib::pair<int, {key}>, lib::less_than_or_equal, lib::identity_decomposer, true>")
+            format!(
+                "lib::v4::detail::sort<lib::v4::config<{block}, lib::v4::radix_bits_selector>, lib::pair<int, {key}>, lib::less_than_or_equal, lib::identity_decomposer, true>"
+            )
         };
         let names = [name(256, "float"), name(512, "float"), "ns::short_one<int>".to_owned()].map(Cow::Owned);
-        assert_eq!(shorten(&names), ["sort<config<256, …>, …, true>", "sort<config<512, …>, …, true>", "ns::short_one<int>"]);
+        assert_eq!(
+            shorten(&names),
+            ["sort<config<256, …>, …, true>", "sort<config<512, …>, …, true>", "ns::short_one<int>"]
+        );
     }
 
     #[test]

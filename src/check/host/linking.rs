@@ -33,11 +33,16 @@ pub(in crate::check) struct Export {
 
 /// Checks a linked ELF file, and gives the bundles that it exports.
 pub(in crate::check) fn check(artifact: &Artifact, faults: &mut Vec<Fault>) -> Vec<Export> {
-    let is_linked = matches!(artifact.kind, Kind::Host(host) if matches!(host.kind, ObjectKind::Dynamic | ObjectKind::Executable));
+    let is_linked =
+        matches!(artifact.kind, Kind::Host(host) if matches!(host.kind, ObjectKind::Dynamic | ObjectKind::Executable));
     // What does not parse so is a Windows file, or has been reported when it was read.
-    let Some(file) = ElfFile64::<Endianness>::parse(&*artifact.data).ok().filter(|_| is_linked) else { return Vec::new() };
+    let Some(file) = ElfFile64::<Endianness>::parse(&*artifact.data).ok().filter(|_| is_linked) else {
+        return Vec::new();
+    };
     if let Some(flaw) = flaw_in_segments(&file) {
-        faults.push(Fault::new(Rule::HostNotLoadable, "ld.so cannot load the file by its program headers").with_detail(flaw));
+        faults.push(
+            Fault::new(Rule::HostNotLoadable, "ld.so cannot load the file by its program headers").with_detail(flaw),
+        );
     }
     let mut exports = Vec::new();
     for symbol in file.dynamic_symbols() {
@@ -49,7 +54,9 @@ pub(in crate::check) fn check(artifact: &Artifact, faults: &mut Vec<Fault>) -> V
             let fault = Fault::new(Rule::HostNotLoadable, "the device code of an -fgpu-rdc object was never linked")
                 .with_detail(format!("{name} is undefined"))
                 .with_fix("Link with clang and -fgpu-rdc --hip-link, so that it makes the bundle.");
-            faults.push(fault.with_symptom("Loading fails with \"undefined symbol\", or the kernels are looked for in another library's bundle."));
+            faults.push(fault.with_symptom(
+                "Loading fails with \"undefined symbol\", or the kernels are looked for in another library's bundle.",
+            ));
             continue;
         }
         let mut relocations = file.dynamic_relocations().into_iter().flatten();
@@ -78,7 +85,9 @@ fn flaw_in_segments(file: &ElfFile64<'_, Endianness>) -> Option<String> {
     for load in &loads {
         let (address, (offset, size)) = (load.p_vaddr(endian), load.file_range(endian));
         if address.wrapping_sub(offset) % PAGE != 0 {
-            return Some(format!("the PT_LOAD at address {address:#x} has offset {offset:#x}, which is elsewhere in a page"));
+            return Some(format!(
+                "the PT_LOAD at address {address:#x} has offset {offset:#x}, which is elsewhere in a page"
+            ));
         }
         if size > 0 && offset.saturating_add(size) > file.data().len() as u64 {
             return Some(format!("the PT_LOAD at address {address:#x} takes bytes past the end of the file"));
@@ -88,9 +97,12 @@ fn flaw_in_segments(file: &ElfFile64<'_, Endianness>) -> Option<String> {
             return Some(format!("the PT_LOAD at address {address:#x} is out of order"));
         }
     }
-    let is_mapped = |address: u64| loads.iter().any(|load| (load.p_vaddr(endian) / PAGE..end(load).div_ceil(PAGE)).contains(&(address / PAGE)));
+    let is_mapped = |address: u64| {
+        loads.iter().any(|load| (load.p_vaddr(endian) / PAGE..end(load).div_ceil(PAGE)).contains(&(address / PAGE)))
+    };
     for (kind, name) in [(elf::PT_PHDR, "PT_PHDR"), (elf::PT_DYNAMIC, "PT_DYNAMIC")] {
-        if let Some(address) = of_type(kind).map(|segment| segment.p_vaddr(endian)).find(|address| !is_mapped(*address)) {
+        if let Some(address) = of_type(kind).map(|segment| segment.p_vaddr(endian)).find(|address| !is_mapped(*address))
+        {
             return Some(format!("{name} is at address {address:#x}, which no PT_LOAD maps"));
         }
     }
@@ -115,8 +127,11 @@ pub(in crate::check) fn check_exports(examination: &mut Examination, exports: &[
         for (position, export, path) in exporters.iter().filter(|(_, export, _)| export.is_bound_by_name) {
             // The first definition in the order of loading wins.
             let comes_first = |(other, theirs, their_path): &&(usize, &Export, Location)| {
-                let place = |program: &Vec<Location>, path| program.iter().position(|module| is_same_file(module, path));
-                let is_earlier = |program| place(program, their_path).zip(place(program, path)).is_some_and(|(theirs, own)| theirs < own);
+                let place =
+                    |program: &Vec<Location>, path| program.iter().position(|module| is_same_file(module, path));
+                let is_earlier = |program| {
+                    place(program, their_path).zip(place(program, path)).is_some_and(|(theirs, own)| theirs < own)
+                };
                 other != position && (theirs.needed.contains(&export.own_name) || programs.iter().any(is_earlier))
             };
             let winners: BTreeSet<&Location> = exporters.iter().filter(comes_first).map(|(.., path)| path).collect();

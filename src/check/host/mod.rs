@@ -54,7 +54,8 @@ impl<'a> Hosts<'a> {
     /// Reads the host code, and checks what needs no code object.
     pub(super) fn read(artifact: &'a Artifact, launched: &'a [String], checked: &mut Checked) -> Self {
         let openmp = openmp::Tables::read(artifact, checked);
-        let mut hosts = Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp, launched };
+        let mut hosts =
+            Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp, launched };
         for side in artifact.host_sides() {
             match side {
                 Ok(side) => hosts.sides.push(side),
@@ -95,8 +96,8 @@ impl<'a> Hosts<'a> {
             coverage::count_arguments(kernel, &versions, &mut checked.summary);
             if !kernel.shadowed {
                 if versions.len() < targets.len() {
- absent.push(kernel.name);
- }
+                    absent.push(kernel.name);
+                }
                 arguments::check(kernel, &versions, &mut checked.faults);
             }
         }

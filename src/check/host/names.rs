@@ -8,7 +8,13 @@ use super::{
     Target,
     twin::{Difference, Twins},
 };
-use crate::{analysis::launch::RegisteredVariable, base::demangle, check::{Fault, Rule}, model::artifact::{HostModule, MachineCode, Bundle}, format::code_object::Kernel};
+use crate::{
+    analysis::launch::RegisteredVariable,
+    base::demangle,
+    check::{Fault, Rule},
+    format::code_object::Kernel,
+    model::artifact::{Bundle, HostModule, MachineCode},
+};
 
 /// Reports the registered kernels that some target lacks.
 pub(super) fn check_absent_kernels(
@@ -40,15 +46,18 @@ pub(super) fn check_absent_kernels(
         for Target { device, kernels } in lacking {
             let present = candidates.iter().filter_map(|(twin, likeness)| Some((*kernels.get(twin)?, *likeness)));
             let fault = match nearest_twin(device, present) {
-                Twin::Real(twin) => {
-                    mismatch(device, &template, differences.entry(twin).or_insert_with(|| Difference::between(name, twin)))
-                }
-                _ if launched.iter().any(|kernel| kernel == name) => {
-                    device.fault(Rule::KernelLaunched, format!("the program launched {template}, which this target lacks"))
-                }
+                Twin::Real(twin) => mismatch(
+                    device,
+                    &template,
+                    differences.entry(twin).or_insert_with(|| Difference::between(name, twin)),
+                ),
+                _ if launched.iter().any(|kernel| kernel == name) => device
+                    .fault(Rule::KernelLaunched, format!("the program launched {template}, which this target lacks")),
                 // Each GPU has its own instance, and this one is for others: the host does not launch it here.
                 Twin::Hollow => continue,
-                Twin::None => device.fault(Rule::KernelMissing, format!("the host registers {template}, which some targets lack")),
+                Twin::None => {
+                    device.fault(Rule::KernelMissing, format!("the host registers {template}, which some targets lack"))
+                }
             };
             faults.push(fault.for_kernel(name));
         }
@@ -85,7 +94,8 @@ pub(super) fn check_has_code(bundle: &Bundle, modules: &[&HostModule<'_>], fault
         return;
     }
     for kernel in modules.iter().flat_map(|module| &module.kernels).filter(|kernel| !kernel.shadowed) {
-        let fault = Fault::new(Rule::EmptyBundle, "the host registers kernels against a bundle that has no device entry");
+        let fault =
+            Fault::new(Rule::EmptyBundle, "the host registers kernels against a bundle that has no device entry");
         faults.push(fault.in_bundle(bundle).for_kernel(kernel.name));
     }
 }

@@ -70,7 +70,8 @@ impl Difference {
         let names = demangle::distinct(&[host, device]);
         let [shown_host, shown_device] = [0, 1].map(|side| names.get(side).map_or("", String::as_str));
         // Overloads may differ only in an `enable_if` of the return type. A mangled name has no words to split at.
-        let split = |name| if shown_host == host { str::split_inclusive(name, |_| true).collect() } else { tokens(name) };
+        let split =
+            |name| if shown_host == host { str::split_inclusive(name, |_| true).collect() } else { tokens(name) };
         let (host, device): (Vec<&str>, Vec<&str>) = (split(shown_host), split(shown_device));
         let (before, mut after) = common_ends(&host, &device);
         if before + after == host.len().min(device.len()) {

@@ -42,11 +42,17 @@ pub(super) enum Interference {
 }
 
 /// The machine as the release sees it, and the faults of `inputs` for its GPUs and for all that a setting could make of them.
-pub(super) fn examine_for(inputs: &Inputs, machine: &Machine, rocm: Option<Version>, log: Option<&Log>) -> (Machine, Examination) {
+pub(super) fn examine_for(
+    inputs: &Inputs,
+    machine: &Machine,
+    rocm: Option<Version>,
+    log: Option<&Log>,
+) -> (Machine, Examination) {
     let (mut machine, release) = (machine.clone(), Release::of(rocm).since);
     for device in &mut machine.devices {
         device.hardware = device.hardware.seen_by(release);
-        device.gpu = device.gpu.target().processor().map_or(device.gpu.clone(), |posed| device.hardware.posing_as(posed));
+        device.gpu =
+            device.gpu.target().processor().map_or(device.gpu.clone(), |posed| device.hardware.posing_as(posed));
     }
     let options = Options { rocm, ..Options::default() };
     let mut question = Question::new(inputs, &options, Focus::TheirCode);
@@ -93,20 +99,38 @@ impl CaseLibrary<'_> {
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn new(examination: &'a Examination, machine: &'a Machine, rocm: Option<Version>, distributions: &mut Distributions) -> Self {
+    pub(super) fn new(
+        examination: &'a Examination,
+        machine: &'a Machine,
+        rocm: Option<Version>,
+        distributions: &mut Distributions,
+    ) -> Self {
         let gpus = variants(machine);
         let library = |examined: &'a Examined| {
-            let service = |gpu: &Gpu| (gpu.clone(), (examined.errors(gpu).next().is_none(), examined.usable_tables(gpu)));
-            CaseLibrary { examined, distribution: distributions.of(&examined.library.path), service: gpus.iter().map(service).collect() }
+            let service =
+                |gpu: &Gpu| (gpu.clone(), (examined.errors(gpu).next().is_none(), examined.usable_tables(gpu)));
+            CaseLibrary {
+                examined,
+                distribution: distributions.of(&examined.library.path),
+                service: gpus.iter().map(service).collect(),
+            }
         };
-        Self { examination, libraries: examination.judged().map(library).collect(), machine, rocm, release: Release::of(rocm) }
+        Self {
+            examination,
+            libraries: examination.judged().map(library).collect(),
+            machine,
+            rocm,
+            release: Release::of(rocm),
+        }
     }
 
     /// For each table of `library`, whether the device at `position` among `devices` can launch any of its kernels.
     pub(super) fn usable(&self, library: &CaseLibrary<'_>, devices: &[Device], position: usize) -> Vec<bool> {
         let tables = &library.examined.library.tables;
         let known = devices.get(position).filter(|device| self.knows(&device.gpu));
-        let Some((_, usable)) = known.and_then(|device| library.service.get(&device.gpu)) else { return vec![false; tables.len()] };
+        let Some((_, usable)) = known.and_then(|device| library.service.get(&device.gpu)) else {
+            return vec![false; tables.len()];
+        };
         let is_free = |table| self.interference(library, table, devices, position).is_none();
         tables.iter().zip(usable).map(|(table, is_usable)| *is_usable && is_free(table)).collect()
     }
@@ -125,7 +149,13 @@ impl<'a> Case<'a> {
     }
 
     /// What keeps the device at `position` from the code that `table` has for it.
-    pub(super) fn interference(&self, library: &CaseLibrary<'_>, table: &EntryTable, devices: &[Device], position: usize) -> Option<Interference> {
+    pub(super) fn interference(
+        &self,
+        library: &CaseLibrary<'_>,
+        table: &EntryTable,
+        devices: &[Device],
+        position: usize,
+    ) -> Option<Interference> {
         let device = devices.get(position)?;
         if !device.hardware.may_run_code_of(&device.gpu) {
             return table.choose(&device.gpu, self.release).is_ok().then_some(Interference::ForeignCode);
@@ -135,7 +165,9 @@ impl<'a> Case<'a> {
             return None;
         }
         let deciding = match (table.delivery, self.release.neighbours) {
-            (Delivery::Kpack, _) if !self.release.kpack_searches_on => return self.shared_object(table, devices, device),
+            (Delivery::Kpack, _) if !self.release.kpack_searches_on => {
+                return self.shared_object(table, devices, device);
+            }
             (Delivery::Kpack | Delivery::Other, _) | (_, Neighbours::Unaffected) => return None,
             (Delivery::Compressed(_), Neighbours::LaterFailIfPlain) => return None,
             (_, Neighbours::AllFail) => devices.len(),
@@ -143,7 +175,8 @@ impl<'a> Case<'a> {
         };
         table.choose(&device.gpu, self.release).ok()?;
         let finds_nothing = |other: &&Device| {
-            self.knows(&other.gpu) && table.choose(&other.gpu, self.release).is_err_and(|it| !matches!(it, Obstacle::Mislabelled(_)))
+            self.knows(&other.gpu)
+                && table.choose(&other.gpu, self.release).is_err_and(|it| !matches!(it, Obstacle::Mislabelled(_)))
         };
         devices.iter().take(deciding).find(finds_nothing).map(|other| Interference::Neighbour(other.index))
     }

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-
 use super::{
-    Affected, Reason, ReasonKind, Fix,
+    Affected, Fix, Reason, ReasonKind,
     case::{Case, CaseLibrary, Interference},
     fixes,
 };
@@ -51,7 +50,11 @@ pub(super) fn diagnose(case: &Case<'_>) -> Diagnosis {
 
 impl CaseLibrary<'_> {
     fn affected(&self) -> Affected {
-        Affected { path: self.examined.library.path.to_string(), distribution: self.distribution.clone(), ..Affected::default() }
+        Affected {
+            path: self.examined.library.path.to_string(),
+            distribution: self.distribution.clone(),
+            ..Affected::default()
+        }
     }
 }
 
@@ -70,7 +73,12 @@ impl Diagnosis {
     }
 
     /// A cause has a `symptom`, and a caveat has none.
-    fn add(&mut self, (kind, rule, message): (ReasonKind, Option<Rule>, String), symptom: Option<&str>, affected: Affected) {
+    fn add(
+        &mut self,
+        (kind, rule, message): (ReasonKind, Option<Rule>, String),
+        symptom: Option<&str>,
+        affected: Affected,
+    ) {
         let reasons = if symptom.is_some() { &mut self.causes } else { &mut self.caveats };
         let (position, paths) = self.said.entry(message.clone()).or_insert_with(|| {
             reasons.push(Reason { kind, rule, message, libraries: Vec::new() });
@@ -164,13 +172,18 @@ impl Diagnosis {
         let (real, posed) = (device.hardware.target().name(), device.gpu.target().name());
         let is_safe = real == posed || device.hardware.stand_ins().iter().any(|other| other.name == posed);
         if !is_safe && pick.fit != Fit::Generic {
-            let message = format!("Code for {posed} is not known to be safe on {real}, so the override may fail or give wrong results");
+            let message = format!(
+                "Code for {posed} is not known to be safe on {real}, so the override may fail or give wrong results"
+            );
             self.caution(ReasonKind::Override, message);
         }
         if pick.fit == Fit::SpirV {
             push_new(&mut self.doubts, "SPIR-V is compiled when it is first used; whether it compiles is not checked.");
         } else if matches!(pick.entry.content, Content::Bitcode | Content::Text) {
-            push_new(&mut self.doubts, "Some of the code is not linked yet; the verdict is for the program built from it.");
+            push_new(
+                &mut self.doubts,
+                "Some of the code is not linked yet; the verdict is for the program built from it.",
+            );
         }
         if let Some(doubt) = pick.doubt {
             push_new(&mut self.doubts, &format!("Unconfirmed: {doubt}."));
@@ -179,19 +192,26 @@ impl Diagnosis {
 
     /// Each other error that touches `device` is a cause, and each warning a caveat.
     fn add_findings(&mut self, file: &FileFaults, device: &Device, library: Option<&CaseLibrary<'_>>) {
-        let faults = file.touching(&device.gpu).filter(|fault| fault.obstacle.is_none() && fault.rule != Rule::NoDeviceCode);
+        let faults =
+            file.touching(&device.gpu).filter(|fault| fault.obstacle.is_none() && fault.rule != Rule::NoDeviceCode);
         let policy = Policy { show_notes: true, ..Policy::default() };
         let name = device.gpu.target().name();
         for finding in Finding::group(&file.path, faults.cloned(), &policy) {
             let (kind, message) = match finding.rule {
                 Rule::KernelMissing => (
                     ReasonKind::KernelMissing,
-                    format!("The code for {name} lacks kernels that the host registers. Launching one of them aborts the process"),
+                    format!(
+                        "The code for {name} lacks kernels that the host registers. Launching one of them aborts the process"
+                    ),
                 ),
                 Rule::KernelLaunched => (ReasonKind::KernelMissing, sentence(&finding.message)),
-                Rule::KpackArchiveMissing | Rule::KpackIndexMissing => (ReasonKind::ArchiveMissing, sentence(&finding.message)),
+                Rule::KpackArchiveMissing | Rule::KpackIndexMissing => {
+                    (ReasonKind::ArchiveMissing, sentence(&finding.message))
+                }
                 Rule::RuntimeTooOld => (ReasonKind::RuntimeTooOld, sentence(&finding.message)),
-                Rule::BadEntry | Rule::UndefinedSymbol | Rule::NotLoadable => (ReasonKind::BadEntry, sentence(&finding.message)),
+                Rule::BadEntry | Rule::UndefinedSymbol | Rule::NotLoadable => {
+                    (ReasonKind::BadEntry, sentence(&finding.message))
+                }
                 _ => (ReasonKind::Faulty, sentence(&finding.message)),
             };
             let is_error = finding.severity == Severity::Error;
@@ -217,7 +237,6 @@ impl Diagnosis {
             self.add((ReasonKind::Override, None, message), symptom, Affected { kernels, ..library.affected() });
         }
     }
-
 }
 
 /// Names of kernels and targets keep their letter case.
@@ -232,9 +251,13 @@ fn sentence(message: &str) -> String {
 fn describe(obstacle: &Obstacle, form: Form, device: &Device) -> (ReasonKind, String) {
     let (gpu, name) = (&device.gpu, device.gpu.target().name());
     match obstacle {
-        Obstacle::NoCode if form == Form::Tensile => (ReasonKind::TargetMissing, format!("There is no Tensile index with code for {name}")),
+        Obstacle::NoCode if form == Form::Tensile => {
+            (ReasonKind::TargetMissing, format!("There is no Tensile index with code for {name}"))
+        }
         Obstacle::NoCode => (ReasonKind::TargetMissing, format!("There is no code for {name}")),
-        Obstacle::Features(built) => (ReasonKind::Features, format!("The code is for {built}, and the GPU runs as {gpu}")),
+        Obstacle::Features(built) => {
+            (ReasonKind::Features, format!("The code is for {built}, and the GPU runs as {gpu}"))
+        }
         Obstacle::TooOld(_) => (ReasonKind::RuntimeTooOld, format!("The code for {name} cannot be read: {obstacle}")),
         _ => (ReasonKind::BadEntry, format!("The code for {name} cannot be used: {obstacle}")),
     }
@@ -246,8 +269,12 @@ fn symptom(case: &Case<'_>, library: &Library, obstacle: &Obstacle, tables: &[&E
     let is_split = tables.iter().any(|table| table.delivery == Delivery::Kpack) && case.release.kpack;
     match (obstacle, library.form) {
         (Obstacle::Mislabelled(_), _) => case.release.unloadable_error,
-        (_, Form::Tensile) => "\"rocBLAS error: Cannot read ... TensileLibrary.dat\" and an abort, or \"rocblaslt error: Cannot read\"",
-        _ if is_split => "\"device kernel image is invalid\" (hipErrorInvalidImage); the log says \"kpack_load_code_object failed\"",
+        (_, Form::Tensile) => {
+            "\"rocBLAS error: Cannot read ... TensileLibrary.dat\" and an abort, or \"rocblaslt error: Cannot read\""
+        }
+        _ if is_split => {
+            "\"device kernel image is invalid\" (hipErrorInvalidImage); the log says \"kpack_load_code_object failed\""
+        }
         _ if is_openmp => "target regions that run on the CPU, or fail if OMP_TARGET_OFFLOAD=MANDATORY",
         (_, Form::PerProcessor) => "an error from hipModuleLoad, or from the library that picks these files",
         (Obstacle::TooOld(too_old), _) if too_old.is_unloadable => case.release.unloadable_error,

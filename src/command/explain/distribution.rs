@@ -19,7 +19,9 @@ impl Distributions {
         for site in on_disk.ancestors().skip(1) {
             let installed = self.0.entry(site.to_owned()).or_insert_with(|| installed_in(site));
             let inside = on_disk.strip_prefix(site).ok()?;
-            if let Some((_, name)) = installed.range(inside.to_owned()..).next().filter(|(file, _)| file.starts_with(inside)) {
+            if let Some((_, name)) =
+                installed.range(inside.to_owned()..).next().filter(|(file, _)| file.starts_with(inside))
+            {
                 return Some(name.clone());
             }
         }

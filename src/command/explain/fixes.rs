@@ -85,10 +85,19 @@ pub(super) fn suggest(case: &Case<'_>, mut all: Vec<Fix>) -> (Vec<Fix>, Vec<Stri
     (fixes, ruled_out)
 }
 
-pub(super) fn for_obstacle(case: &Case<'_>, library: &CaseLibrary<'_>, device: &Device, obstacle: &Obstacle) -> Vec<Fix> {
+pub(super) fn for_obstacle(
+    case: &Case<'_>,
+    library: &CaseLibrary<'_>,
+    device: &Device,
+    obstacle: &Obstacle,
+) -> Vec<Fix> {
     let upgrade = |least| {
-        let is_enough = |release: &Release| release.since > case.release.since && library.examined.library.covers(&device.gpu, release);
-        Release::first(is_enough).or(least).map(|version| Fix::new(FixKind::Upgrade, format!("Use ROCm {version} or later."), []))
+        let is_enough = |release: &Release| {
+            release.since > case.release.since && library.examined.library.covers(&device.gpu, release)
+        };
+        Release::first(is_enough)
+            .or(least)
+            .map(|version| Fix::new(FixKind::Upgrade, format!("Use ROCm {version} or later."), []))
     };
     let mut fixes = Vec::new();
     match obstacle {
@@ -106,7 +115,9 @@ pub(super) fn for_obstacle(case: &Case<'_>, library: &CaseLibrary<'_>, device: &
         }
         Obstacle::TableTooLong => fixes.push(Fix::new(FixKind::Rebuild, Rule::LongEntryTable.description().fix, [])),
         Obstacle::Spelling(_) => fixes.push(Fix::new(FixKind::Rebuild, Rule::IdSpelling.description().fix, [])),
-        Obstacle::Mislabelled(_) => fixes.push(Fix::new(FixKind::Rebuild, Rule::TargetMislabelled.description().fix, [])),
+        Obstacle::Mislabelled(_) => {
+            fixes.push(Fix::new(FixKind::Rebuild, Rule::TargetMislabelled.description().fix, []))
+        }
     }
     fixes.into_iter().map(|fix| fix.helping([library])).collect()
 }
@@ -115,7 +126,10 @@ pub(super) fn for_finding(finding: &Finding, library: Option<&CaseLibrary<'_>>, 
     let is_absent = finding.rule == Rule::KpackArchiveMissing && finding.fix == finding.rule.description().fix;
     let kind = match finding.rule {
         Rule::RuntimeTooOld => FixKind::Upgrade,
-        Rule::KpackArchiveMissing | Rule::KpackIndexMissing | Rule::TensileDirectoryMissing | Rule::TensileFileMissing => FixKind::Install,
+        Rule::KpackArchiveMissing
+        | Rule::KpackIndexMissing
+        | Rule::TensileDirectoryMissing
+        | Rule::TensileFileMissing => FixKind::Install,
         _ => FixKind::Rebuild,
     };
     let device_package = library.filter(|_| is_absent).and_then(|library| install(library, device));
@@ -124,8 +138,10 @@ pub(super) fn for_finding(finding: &Finding, library: Option<&CaseLibrary<'_>>, 
 
 fn install(library: &CaseLibrary<'_>, device: &Device) -> Option<Fix> {
     let (name, paths) = (device.gpu.target().name(), &library.examined.search_paths);
-    let message = format!("Install the device package for {name}. The library looks for it here, from its own directory:");
-    (!paths.is_empty()).then(|| Fix::new(FixKind::Install, message, paths.iter().map(|it| it.replace(PLACEHOLDER, name))))
+    let message =
+        format!("Install the device package for {name}. The library looks for it here, from its own directory:");
+    (!paths.is_empty())
+        .then(|| Fix::new(FixKind::Install, message, paths.iter().map(|it| it.replace(PLACEHOLDER, name))))
 }
 
 fn rebuild(devices: &[Device]) -> Fix {
@@ -142,7 +158,8 @@ fn rebuild(devices: &[Device]) -> Fix {
 
 /// For each library, what works in it for `devices`.
 fn coverage(case: &Case<'_>, devices: &[Device]) -> Vec<Vec<bool>> {
-    let of_library = |library| (0..devices.len()).flat_map(|position| case.coverage(library, devices, position)).collect();
+    let of_library =
+        |library| (0..devices.len()).flat_map(|position| case.coverage(library, devices, position)).collect();
     case.libraries.iter().map(of_library).collect()
 }
 
@@ -209,7 +226,8 @@ fn hide(case: &Case<'_>) -> Option<Fix> {
     let indexes: Vec<String> = kept.iter().map(|device| device.index.to_string()).collect();
     let message = format!("Use only GPU {}:", indexes.join(", "));
     let outcomes = case.libraries.iter().zip(coverage(case, devices)).zip(coverage(case, &kept));
-    let helped = outcomes.filter(|((_, now), then)| now.contains(&false) && !then.contains(&false)).map(|((it, _), _)| it);
+    let helped =
+        outcomes.filter(|((_, now), then)| now.contains(&false) && !then.contains(&false)).map(|((it, _), _)| it);
     let fix = Fix::new(FixKind::Hide, message, [format!("HIP_VISIBLE_DEVICES={}", indexes.join(","))]);
     (kept.len() < devices.len()).then(|| fix.helping(helped))
 }
@@ -224,7 +242,8 @@ fn pose(case: &Case<'_>, device: &Device, ruled_out: &mut Vec<String>) -> Option
         let Some(helped) = gains(case, &without, &then).and(gains(case, &now, &then)) else { continue };
         let risks: Vec<_> = case.libraries.iter().flat_map(|library| library.risks(&posing)).collect();
         if let Some((lack, _)) = risks.first() {
-            let kernels: Vec<&String> = risks.iter().filter(|(its, _)| its == lack).flat_map(|(_, names)| names).collect();
+            let kernels: Vec<&String> =
+                risks.iter().filter(|(its, _)| its == lack).flat_map(|(_, names)| names).collect();
             let templates: BTreeSet<String> = kernels.iter().map(|name| demangle::template(name)).collect();
             let (count, names) = (words::count(kernels.len(), "kernel"), words::join_some(templates, 3));
             ruled_out.push(format!("Posing as {} is not safe: {real} lacks {lack} for {count} ({names}).", other.name));
@@ -234,7 +253,8 @@ fn pose(case: &Case<'_>, device: &Device, ruled_out: &mut Vec<String>) -> Option
     }
     let (left, posed, helped) = candidates.into_iter().min_by_key(|(left, posed, _)| (*left, posed.clone()))?;
     let version = posed.target().override_version()?;
-    let suits_all = !case.machine.is_shared() || case.machine.devices.iter().all(|other| other.hardware.target().name() == real);
+    let suits_all =
+        !case.machine.is_shared() || case.machine.devices.iter().all(|other| other.hardware.target().name() == real);
     let setting = match device.node.filter(|_| case.rocm.is_none_or(|rocm| rocm >= OVERRIDE_BY_NODE)) {
         _ if suits_all => format!("{OVERRIDE}={version}"),
         Some(node) => format!("{OVERRIDE}_{node}={version}"),

@@ -43,8 +43,14 @@ pub enum LoggedError {
 
 /// The errors, the most telling first.
 const ERRORS: &[(LoggedError, &str)] = &[
-    (LoggedError::MissingSymbol, "Cannot find Symbol|Cannot find the function|Cannot create GlobalVar Obj|hipErrorNotFound|named symbol not found"),
-    (LoggedError::Tensile, r"(?:rocBLAS|rocblaslt|hipBLASLt|rocsparselt) error: (?:Cannot read|Could not load|Could not initialize Tensile library)"),
+    (
+        LoggedError::MissingSymbol,
+        "Cannot find Symbol|Cannot find the function|Cannot create GlobalVar Obj|hipErrorNotFound|named symbol not found",
+    ),
+    (
+        LoggedError::Tensile,
+        r"(?:rocBLAS|rocblaslt|hipBLASLt|rocsparselt) error: (?:Cannot read|Could not load|Could not initialize Tensile library)",
+    ),
     (LoggedError::Kpack, r"kpack_load_code_object failed(?: with error: \d+)?"),
     (LoggedError::BadInstruction, "HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION)"),
     (
@@ -105,7 +111,8 @@ impl Log {
         // Terminals colour text, and reports fold or pad it.
         let text = pattern(r"\x1b\[[0-9;]*m").replace_all(text, "").replace("\r\n", "\n").replace('\r', "\n");
         let text = &pattern(r"[ \t\u{a0}]+").replace_all(&text, " ");
-        let error = ERRORS.iter().find_map(|(kind, regex)| Some((*kind, pattern(regex).find(text)?.as_str().to_owned())));
+        let error =
+            ERRORS.iter().find_map(|(kind, regex)| Some((*kind, pattern(regex).find(text)?.as_str().to_owned())));
         let mut kernels = captures(r"(?:Cannot find Symbol with name|Cannot find the function):\s*([\w$.?@]+)", text);
         kernels.sort_unstable();
         kernels.dedup();
@@ -161,26 +168,41 @@ mod tests {
     fn taken(text: &str) -> String {
         let log = Log::parse(text);
         let rocm = log.rocm.map(|rocm| rocm.to_string());
-        let parts = [log.kind.map(|kind| format!("{kind:?}")), Some(words::join(log.gpus)), rocm, log.library, log.kernels.first().cloned()];
+        let parts = [
+            log.kind.map(|kind| format!("{kind:?}")),
+            Some(words::join(log.gpus)),
+            rocm,
+            log.library,
+            log.kernels.first().cloned(),
+        ];
         parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" | ")
     }
 
     #[test]
     fn each_source_gives_its_facts() {
         for (text, facts) in [
-            (":0:hip_global.cpp  :114 : 12 us: [pid:7] Cannot find Symbol with name: _Z1kPf \r\nAborted", "MissingSymbol | _Z1kPf"),
+            (
+                ":0:hip_global.cpp  :114 : 12 us: [pid:7] Cannot find Symbol with name: _Z1kPf \r\nAborted",
+                "MissingSymbol | _Z1kPf",
+            ),
             (
                 "rocBLAS error: Cannot read /opt/rocm-6.2.4/lib/rocblas/library/TensileLibrary.dat: Illegal seek for GPU arch : gfx1031\n\
                  List of available TensileLibrary Files :\n\"/opt/rocm-6.2.4/lib/rocblas/library/TensileLibrary_lazy_gfx1030.dat\"",
                 "Tensile | gfx1031 | 6.2 | /opt/rocm-6.2.4/lib/rocblas/library",
             ),
-            ("rocblaslt error: Could not load /x/hipblaslt/library/TensileLibrary_lazy_gfx1103.dat", "Tensile | gfx1103 | /x/hipblaslt/library"),
+            (
+                "rocblaslt error: Could not load /x/hipblaslt/library/TensileLibrary_lazy_gfx1103.dat",
+                "Tensile | gfx1103 | /x/hipblaslt/library",
+            ),
             (
                 "  Device 0: AMD Radeon RX 7900 XTX, gfx1100 (0x1100), VMM: no\n  Device 1: AMD Radeon Graphics, gfx1036 (0x1036)\n\
                  \x1b[31mROCm error: invalid device function\x1b[0m",
                 "NoCode | gfx1100, gfx1036",
             ),
-            ("Device 0: AMD Radeon RX 6700 XT, compute capability 10.3\nCUDA error: invalid device function", "NoCode | gfx1031"),
+            (
+                "Device 0: AMD Radeon RX 6700 XT, compute capability 10.3\nCUDA error: invalid device function",
+                "NoCode | gfx1031",
+            ),
             (
                 "PyTorch version: 2.12.0+rocm10.0.0\nHIP runtime version: 7.15.26310\ngcnArchName='gfx90a:sramecc+:xnack-'\nHIP error: INVALID KERNEL FILE",
                 "NoCode | gfx90a:sramecc+:xnack- | 10.0",
@@ -190,9 +212,18 @@ mod tests {
                  amdgcn-amd-amdhsa--gfx1032 - [Not Found]\n Bundled Code Objects:\n hipv4-amdgcn-amd-amdhsa--gfx1030 - [code object v4 is amdgcn-amd-amdhsa--gfx1030]",
                 "NoCode | gfx1032",
             ),
-            (":1:hip_fatbin.cpp :259 : Missing CO for these ISAs - \n:1:hip_fatbin.cpp :262 :  amdgcn-amd-amdhsa--gfx1102", "NoCode | gfx1102"),
-            (":1:hip_fatbin.cpp: No compatible code objects found for: gfx1151, value of HIP_FORCE_SPIRV_CODEOBJECT: 0", "NoCode | gfx1151"),
-            ("kpack_load_code_object failed with error: 13 for /v/torch/lib/libtorch_hip.so on gfx942", "Kpack | gfx942 | /v/torch/lib/libtorch_hip.so"),
+            (
+                ":1:hip_fatbin.cpp :259 : Missing CO for these ISAs - \n:1:hip_fatbin.cpp :262 :  amdgcn-amd-amdhsa--gfx1102",
+                "NoCode | gfx1102",
+            ),
+            (
+                ":1:hip_fatbin.cpp: No compatible code objects found for: gfx1151, value of HIP_FORCE_SPIRV_CODEOBJECT: 0",
+                "NoCode | gfx1151",
+            ),
+            (
+                "kpack_load_code_object failed with error: 13 for /v/torch/lib/libtorch_hip.so on gfx942",
+                "Kpack | gfx942 | /v/torch/lib/libtorch_hip.so",
+            ),
             ("built for gfx90a and gfx942; all is well", ""),
         ] {
             assert_eq!(taken(text), facts, "{text}");

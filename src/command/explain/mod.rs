@@ -21,10 +21,10 @@ mod request;
 use std::collections::BTreeSet;
 
 use case::Case;
-pub use reason::{Affected, Reason, ReasonKind};
 use distribution::Distributions;
 pub use fixes::{Fix, FixKind};
 pub use log::{Log, LoggedError};
+pub use reason::{Affected, Reason, ReasonKind};
 pub use request::{Request, answer};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -134,7 +134,10 @@ fn explain_with(given: &Inputs, machine: &Machine, rocm: Option<Version>, log: O
 
     let mut diagnosis = causes::diagnose(&case);
     if !missing.is_empty() {
-        diagnosis.caution(ReasonKind::LibraryMissing, format!("Needed, but not found and so not checked: {}", words::join_some(missing, 8)));
+        diagnosis.caution(
+            ReasonKind::LibraryMissing,
+            format!("Needed, but not found and so not checked: {}", words::join_some(missing, 8)),
+        );
     }
     let is_broken_elsewhere = log.as_ref().is_some_and(|log| diagnosis.answer_first(log, &case));
     let (fixes, ruled_out) = fixes::suggest(&case, diagnosis.fixes);
@@ -176,7 +179,9 @@ fn release_notes(case: &Case<'_>, gpus: &[ExplainedGpu]) -> Vec<String> {
     notes.extend(case.release.unconfirmed.iter().map(|belief| format!("Unconfirmed: {belief}.")));
     let processors: BTreeSet<&str> = gpus.iter().map(|gpu| gpu.target.name()).collect();
     for processor in processors.into_iter().filter_map(crate::target::Processor::named) {
-        if let Some(rocm) = case.rocm.filter(|it| processor.runtime.is_possible_in(*it) && !processor.runtime.is_confirmed_in(*it)) {
+        if let Some(rocm) =
+            case.rocm.filter(|it| processor.runtime.is_possible_in(*it) && !processor.runtime.is_confirmed_in(*it))
+        {
             notes.push(format!("Unconfirmed: that ROCm {rocm} knows {}.", processor.name));
         }
     }

@@ -64,4 +64,3 @@ pub struct Affected {
     /// The particulars, a line each.
     pub details: Vec<String>,
 }
-

@@ -57,21 +57,28 @@ pub(super) fn fill_in(files: &mut [ListedFile], libraries: &[Library]) -> Vec<Co
     };
     files.par_iter_mut().zip(libraries).with_min_len(64).for_each(|(file, library)| file.coverage = coverage(library));
     let per_processor: Vec<&Library> = libraries.iter().filter(|library| library.form == Form::PerProcessor).collect();
-    let directory = |(pool, files): (Library, Vec<usize>)| CoveredDirectory { files: files.len(), coverage: coverage(&pool), path: pool.path };
+    let directory = |(pool, files): (Library, Vec<usize>)| CoveredDirectory {
+        files: files.len(),
+        coverage: coverage(&pool),
+        path: pool.path,
+    };
     runtime::pool(&per_processor).into_iter().map(directory).collect()
 }
 
 fn choose_alike(one: &EntryTable, other: &EntryTable) -> bool {
     let flags = |entry: &Entry| entry.content.header().map(|header| (header.flags, header.abi_version));
     let is_alike = |(one, other): (&Entry, &Entry)| one.id == other.id && flags(one) == flags(other);
-    (one.delivery, one.entries.len()) == (other.delivery, other.entries.len()) && one.entries.iter().zip(&other.entries).all(is_alike)
+    (one.delivery, one.entries.len()) == (other.delivery, other.entries.len())
+        && one.entries.iter().zip(&other.entries).all(is_alike)
 }
 
 fn cover(runs: &[&[EntryTable]], processor: &TargetId, settings: &[Gpu]) -> Option<Coverage> {
     let mut outcomes = Vec::new();
     for gpu in settings {
-        let picks = runs.iter().filter_map(|run| Some((run.len(), run.first()?.choose(gpu, Release::newest()).ok()?.fit)));
-        let (covered, fit) = picks.fold((0, Fit::Exact), |(covered, worst), (count, fit)| (covered + count, worst.max(fit)));
+        let picks =
+            runs.iter().filter_map(|run| Some((run.len(), run.first()?.choose(gpu, Release::newest()).ok()?.fit)));
+        let (covered, fit) =
+            picks.fold((0, Fit::Exact), |(covered, worst), (count, fit)| (covered + count, worst.max(fit)));
         outcomes.push((gpu, covered, fit));
     }
     let best = outcomes.iter().map(|(_, covered, _)| *covered).max().filter(|best| *best > 0)?;

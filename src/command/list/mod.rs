@@ -11,7 +11,16 @@ pub use coverage::{Coverage, CoveredDirectory};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Artifact, Inputs, Location, format::bundle::compressed, io::input::{self, InputSummary, Uri}, model::{artifact::{Bundle, Container, Embedded, Entry}, runtime::{Form, Library}}, target::TargetId};
+use crate::{
+    Artifact, Inputs, Location,
+    format::bundle::compressed,
+    io::input::{self, InputSummary, Uri},
+    model::{
+        artifact::{Bundle, Container, Embedded, Entry},
+        runtime::{Form, Library},
+    },
+    target::TargetId,
+};
 
 /// The answer of [`list`].
 #[derive(Debug, Serialize, JsonSchema)]
@@ -110,7 +119,9 @@ pub struct ListedEntry {
 /// assert_eq!(listing.files[0].targets[0].target.to_string(), "gfx90a");
 /// ```
 pub fn list(inputs: impl Into<Inputs>) -> Listing {
-    let scan = input::scan(inputs, |artifact| Ok(artifact.has_amd_code().then(|| (ListedFile::of(artifact), Library::of(artifact)))));
+    let scan = input::scan(inputs, |artifact| {
+        Ok(artifact.has_amd_code().then(|| (ListedFile::of(artifact), Library::of(artifact))))
+    });
     let (mut files, libraries): (Vec<ListedFile>, Vec<Library>) = scan.results.into_iter().flatten().unzip();
     let directories = coverage::fill_in(&mut files, &libraries);
     Listing { files, directories, inputs: scan.inputs }
@@ -124,7 +135,7 @@ impl ListedFile {
             kind: artifact.kind.to_string(),
             size: artifact.data.len() as u64,
             form: Form::of(artifact),
- coverage: Vec::new(),
+            coverage: Vec::new(),
             targets: summarize(artifact),
             bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle)).collect(),
         }
@@ -134,7 +145,8 @@ impl ListedFile {
 fn summarize(artifact: &Artifact) -> Vec<TargetSummary> {
     let bundles = &artifact.bundles;
     let is_needed = |bundle: &&Bundle| !(bundle.embedded.is_some() && bundle.container.is_bare_code());
-    let with_targets = bundles.iter().filter(is_needed).filter(|it| it.entries.iter().any(|entry| entry.target.is_some()));
+    let with_targets =
+        bundles.iter().filter(is_needed).filter(|it| it.entries.iter().any(|entry| entry.target.is_some()));
     let needed: BTreeSet<usize> = with_targets.map(|bundle| bundle.index).collect();
     let can_have_gaps = Form::of(artifact) == Form::File;
     let mut by_target: BTreeMap<&TargetId, Vec<(usize, &Entry)>> = BTreeMap::new();

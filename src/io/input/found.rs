@@ -28,7 +28,7 @@ pub(super) struct Found {
 impl Found {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.answers.extend(other.answers);
-        self.inputs.merge(other.inputs);
+        self.inputs.append(other.inputs);
         self.waiting.extend(other.waiting);
         self
     }
@@ -56,7 +56,11 @@ impl Found {
 
     /// Another name of a file that is read under its first.
     pub(super) fn link(path: &Location, index: Option<Blob>) -> Self {
-        Self::named(path, index)
+        let mut found = Self::named(path, index);
+        for file in &mut found.inputs.tensile_files {
+            file.is_link = true;
+        }
+        found
     }
 
     /// A file of which only `head` was read, because it holds no device code that can be read. `None` if it is of no interest.

@@ -34,17 +34,6 @@ pub use uri::Uri;
 
 use crate::{Artifact, Blob, Progress, Result};
 
-impl InputSummary {
-    pub(crate) fn merge(&mut self, other: Self) {
-        self.other_files.extend(other.other_files);
-        self.not_read.extend(other.not_read);
-        self.errors.extend(other.errors);
-        self.targets.extend(other.targets);
-        self.saw_amd_code |= other.saw_amd_code;
-        self.tensile_files.extend(other.tensile_files);
-    }
-}
-
 /// The outcome of [`scan`], in the order of the inputs. What involves kpack archives comes last.
 #[derive(Debug)]
 pub struct Scan<T> {

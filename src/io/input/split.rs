@@ -70,7 +70,8 @@ type Hit = (usize, Option<TargetId>);
 impl Archives {
     fn add(&mut self, artifact: Artifact) -> usize {
         let position = self.archives.len();
-        self.on_disk.extend(artifact.file.as_deref().and_then(|file| Identity::of(file).ok()).map(|it| (it, Some(position))));
+        self.on_disk
+            .extend(artifact.file.as_deref().and_then(|file| Identity::of(file).ok()).map(|it| (it, Some(position))));
         let by_key = artifact.bundles.iter().filter_map(|it| Some((it.kpack()?.key.clone(), it.index))).collect();
         // The table was read when the artifact was made.
         let announced = kpack::announced_targets(&artifact.data).unwrap_or_default();
@@ -97,7 +98,12 @@ impl Archives {
                     member: host.member.clone(),
                     host: Some(position),
                     offset: host.offset + wrapper.offset,
-                    ..Bundle::in_kpack(KpackStorage { key: key.clone(),  search_paths, archives, ..KpackStorage::default() })
+                    ..Bundle::in_kpack(KpackStorage {
+                        key: key.clone(),
+                        search_paths,
+                        archives,
+                        ..KpackStorage::default()
+                    })
                 };
                 hits.iter().try_for_each(|hit| self.claim(hit, &key, &mut bundle))?;
                 library.bundles.push(bundle);
@@ -108,10 +114,14 @@ impl Archives {
 
     /// Adds to `bundle` what the archive has under `key` for targets that no earlier archive had.
     fn claim(&mut self, (position, tried_for): &Hit, key: &str, bundle: &mut Bundle) -> Result<()> {
-        let Some(Archive { artifact, by_key, announced, claimed }) = self.archives.get_mut(*position) else { return Ok(()) };
+        let Some(Archive { artifact, by_key, announced, claimed }) = self.archives.get_mut(*position) else {
+            return Ok(());
+        };
         // The runtime opens `x_gfx942.kpack` only for a GPU that gfx942 is a name of.
         let is_tried = |target: &TargetId| {
-            tried_for.as_ref().is_none_or(|named| named.overlaps(target) || named.is_generic_for(target) || target.is_generic_for(named))
+            tried_for.as_ref().is_none_or(|named| {
+                named.overlaps(target) || named.is_generic_for(target) || target.is_generic_for(named)
+            })
         };
         if let Some(stored) = by_key.get(key).and_then(|index| artifact.bundles.get(*index)) {
             claimed.insert(stored.index);
@@ -158,7 +168,9 @@ impl Archives {
         }
         let error = match Artifact::open(path) {
             Ok(archive) if kpack::is_archive(&archive.data) => return Some(self.add(archive)),
-            Ok(other) => Error::invalid("the file", format!("a {}", other.kind), "a kpack archive").in_file(&other.path),
+            Ok(other) => {
+                Error::invalid("the file", format!("a {}", other.kind), "a kpack archive").in_file(&other.path)
+            }
             Err(error) => error,
         };
         self.errors.push(error);
@@ -222,7 +234,9 @@ impl Filling {
 
 /// How `pattern` gives `text`, if it does.
 fn filled_in(pattern: &str, text: &str) -> Option<Filling> {
-    let Some((start, _)) = pattern.split_once(PLACEHOLDER) else { return (pattern == text).then_some(Filling::Literal) };
+    let Some((start, _)) = pattern.split_once(PLACEHOLDER) else {
+        return (pattern == text).then_some(Filling::Literal);
+    };
     let placeholders = pattern.matches(PLACEHOLDER).count();
     let length = (text.len() + placeholders * PLACEHOLDER.len()).checked_sub(pattern.len())? / placeholders;
     let target = text.strip_prefix(start)?.get(..length)?;
@@ -238,7 +252,8 @@ fn expand(pattern: &Path) -> Vec<(PathBuf, Option<TargetId>)> {
     let name = first.file_name().unwrap_or_default().to_string_lossy();
     let directory = Path::new(".").join(first.parent().unwrap_or(first));
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let targets: BTreeSet<TargetId> = entries.filter_map(|it| filled_in(&name, it.file_name().to_str()?)?.into_target()).collect();
+    let targets: BTreeSet<TargetId> =
+        entries.filter_map(|it| filled_in(&name, it.file_name().to_str()?)?.into_target()).collect();
     let path = |target: &TargetId| pattern.to_string_lossy().replace(PLACEHOLDER, &target.to_string()).into();
     targets.into_iter().map(|target| (path(&target), Some(target))).collect()
 }

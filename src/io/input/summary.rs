@@ -65,7 +65,7 @@ pub struct InputSummary {
 }
 
 impl InputSummary {
-    pub(super) fn append(&mut self, other: Self) {
+    pub(crate) fn append(&mut self, other: Self) {
         self.other_files.extend(other.other_files);
         self.not_read.extend(other.not_read);
         self.errors.extend(other.errors);

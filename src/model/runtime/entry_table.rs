@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Obstacle, TABLE_WINDOW, TooOld, Matcher, Release, Version, matcher::is_spirv};
+use super::{Matcher, Obstacle, Release, TABLE_WINDOW, TooOld, Version, matcher::is_spirv};
 use crate::{
     format::bundle::plain,
     model::artifact::{Bundle, Container, Content, Entry},
@@ -143,7 +143,8 @@ impl EntryTable {
                 Obstacle::TooOld(too_old)
             } else if matcher.is_some_and(|matcher| !matcher.reads(entry)) {
                 Obstacle::Spelling(entry.id.to_string())
-            } else if let Some(archive) = self.hollow_archive_before(target, gpu).filter(|_| !release.kpack_searches_on) {
+            } else if let Some(archive) = self.hollow_archive_before(target, gpu).filter(|_| !release.kpack_searches_on)
+            {
                 return Err(Obstacle::HollowArchive(archive.to_owned()));
             } else {
                 // The runtime tries no other entry once it has picked one.

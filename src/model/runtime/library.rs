@@ -3,7 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{EntryTable, Release};
-use crate::{Artifact, Location, format::tensile, model::artifact::{Container, Kind}, target::{Gpu, TargetId}};
+use crate::{
+    Artifact, Location,
+    format::tensile,
+    model::artifact::{Container, Kind},
+    target::{Gpu, TargetId},
+};
 
 /// How a [`Library`] is laid out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
@@ -45,7 +50,8 @@ impl Library {
             if table.targets().next().is_none() && bundle.kpack().is_none() {
                 continue;
             }
-            if bundle.embedded.is_some() && bundle.container.is_bare_code() { &mut bare } else { &mut tables }.push(table);
+            if bundle.embedded.is_some() && bundle.container.is_bare_code() { &mut bare } else { &mut tables }
+                .push(table);
         }
         // The program picks among the bare objects in its data. Beside bundles, they are extras for the GPUs that have them.
         if tables.is_empty() && !bare.is_empty() {

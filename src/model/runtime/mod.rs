@@ -23,12 +23,12 @@ mod tensile_directory;
 mod tensile_file;
 
 pub use entry_table::{Delivery, EntryTable, Pick};
-pub use obstacle::{Obstacle, TABLE_WINDOW, TooOld};
 pub use library::{Form, Library};
 pub use matcher::Matcher;
+pub use obstacle::{Obstacle, TABLE_WINDOW, TooOld};
 pub use pool::pool;
+pub use release::{Neighbours, Release};
 pub use tensile_directory::{TensileDirectory, TensileFolder};
 pub use tensile_file::TensileFile;
-pub use release::{Neighbours, Release};
 
 pub use crate::target::Version;

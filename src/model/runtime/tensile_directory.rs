@@ -87,7 +87,8 @@ impl<'a> TensileDirectory<'a> {
             let (path, folder) = place_of(&file.path);
             let directory = directories.entry(pool::installed(&path));
             let directory = directory.or_insert_with(|| Self { path, folders: BTreeMap::new() });
-            let members = directory.folders.entry(folder).or_default().by_subject.entry(tensile::split_stem(name.stem).0);
+            let members =
+                directory.folders.entry(folder).or_default().by_subject.entry(tensile::split_stem(name.stem).0);
             members.or_default().push(Member { file, name, code: read.get(&file.path).copied() });
         }
         // A few files that were picked by hand are not the directory, and say nothing of what it lacks.
@@ -118,7 +119,11 @@ impl<'a> TensileDirectory<'a> {
     pub fn folder(&self, gpu: &Gpu) -> (String, Option<&TensileFolder<'a>>) {
         let processor = gpu.target().name();
         let sign = gpu.target().feature("xnack").map(|on| if on { '+' } else { '-' });
-        let names = [sign.map(|sign| format!("{processor}-xnack{sign}")), Some(processor.into()), Some(format!("{processor}v0"))];
+        let names = [
+            sign.map(|sign| format!("{processor}-xnack{sign}")),
+            Some(processor.into()),
+            Some(format!("{processor}v0")),
+        ];
         let is_on_disk = |name: &str| self.path.package().is_none() && Path::new(&*self.path.join(name)).is_dir();
         let name = names.into_iter().flatten().find(|name| self.folders.contains_key(name) || is_on_disk(name));
         let name = name.unwrap_or_default();
