@@ -66,7 +66,7 @@ fn each_patched_fault_gives_its_rule() {
     for (fault, bytes, rule) in [
         ("absent key", replaced(assembly("clean"), b".kernarg_segment_size", b".kernarg_segment_xize"), "bad-metadata"),
         ("more scratch than is stated", with_descriptor(4, &[16]), "descriptor-mismatch"),
-        ("mistyped key", replaced(assembly("clean"), b".vgpr_count\x04", b".vgpr_count\xc3"), "bad-metadata"),
+        ("mistyped key", replaced(assembly("clean"), b"g_segment_size\x0c", b"g_segment_size\xc3"), "bad-metadata"),
         ("no version", replaced(assembly("clean"), b"amdhsa.version", b"amdhsa.xersion"), "bad-metadata"),
         ("entry outside the code", with_descriptor(16, &[0xff; 4]), "bad-entry-point"),
         ("user SGPRs", with_descriptor(52, &[0]), "descriptor-mismatch"),

@@ -17,6 +17,7 @@ const RUNS: &[&str] = &[
     "prune hosts/libmixed.so --keep gfx90a -o OUT",
     "rules",
     "size . absent",
+    "supports sample absent",
     "unbundle sample -o OUT",
     "validate . absent --require gfx942 --rocm 6.1 --notes",
 ];
