@@ -10,11 +10,11 @@
 //!
 //! | For | Modules |
 //! |---|---|
-//! | Questions, one for each command | [`list`], [`kernels`], [`inspect`], [`validate`], [`explain`], [`supports`], [`gpus`], [`diff`], [`size`] |
+//! | Questions, one for each command | [`list`], [`kernels`], [`inspect`], [`disasm`], [`validate`], [`explain`], [`supports`], [`gpus`], [`diff`], [`size`] |
 //! | Writing files | [`pack`], [`extract`], [`embed`], [`prune`], [`bundler`] |
 //! | The model: artifacts, bundles and entries; ROCm releases; a machine's GPUs | [`artifact`], [`input`], [`runtime`], [`hardware`] |
 //! | Formats: bytes to borrowed views, and back | [`bundle`], [`offload_binary`], [`code_object`], [`bitcode`], [`host`], [`kpack`], [`tensile`], [`aks2`] |
-//! | What host code does | [`launch`] |
+//! | What code does: GPU instructions, and host launches | [`isa`], [`launch`] |
 //! | Processors, IDs and names | [`target`], [`demangle`], [`limits`] |
 //! | Views of a result | `report` |
 //!
@@ -32,7 +32,7 @@ pub mod report;
 mod rewrite;
 pub mod target;
 
-pub use analysis::launch;
+pub use analysis::{isa, launch};
 pub use base::{
     blob::Blob,
     demangle,
@@ -43,7 +43,7 @@ pub use base::{
     spool::Spool,
 };
 pub use command::{
-    bundle as pack, bundler, diff, embed, explain, gpus, inspect, kernels, list, prune, size, supports,
+    bundle as pack, bundler, diff, disasm, embed, explain, gpus, inspect, kernels, list, prune, size, supports,
     unbundle as extract, validate,
 };
 pub use format::{aks2, bitcode, bundle, code_object, host, kpack, offload_binary, tensile};

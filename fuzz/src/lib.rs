@@ -14,12 +14,13 @@ use gfxbin::{
     demangle, embed,
     hardware::Machine,
     input::Uri,
+    isa::{Decoder, File, Graph, Listing, Program, Value},
     kernels::Usage,
     kpack,
     launch::{self, HostCode},
     prune,
     report::{Medium, Page, Report, SizeTables},
-    target::{EntryId, TargetId},
+    target::{EntryId, Processor, TargetId},
     tensile, validate, words,
 };
 
@@ -49,6 +50,50 @@ pub fn code_object(data: &[u8]) {
     }
 }
 
+/// The decoder. The first byte picks a processor and a wave size.
+pub fn decoder(data: &[u8]) {
+    let Some((choice, code)) = data.split_first() else { return };
+    let processor = Processor::all().iter().cycle().nth(usize::from(choice / 2)).expect("there are processors");
+    let Some(decoder) = Decoder::new(processor.name, 32 << (choice % 2)) else { return };
+    for rest in (0..code.len()).step_by(4).filter_map(|offset| code.get(offset..)) {
+        let Some(instruction) = decoder.decode(rest) else { continue };
+        assert!(decoder.has_opcode(rest) && rest.starts_with(instruction.bytes()));
+        assert!(instruction.with_vgpr_banks(*choice).to_string().starts_with(instruction.mnemonic()));
+        std::hint::black_box((instruction.operands().count(), instruction.branch_target(0), instruction.immediate()));
+    }
+}
+
+/// Control flow, calls, loops and live registers.
+pub fn control_flow(data: &[u8]) {
+    let Ok(object) = CodeObject::parse(data) else { return };
+    let (Ok(metadata), Ok(symbols)) = (object.metadata(), object.symbols()) else { return };
+    let Ok(program) = Program::new(&object, &symbols) else { return };
+    for code in metadata.kernels.iter().filter_map(|kernel| program.kernel(kernel).ok()) {
+        drop((code.summary(), code.fingerprint(program.layout()), code.normal_lines(program.layout())));
+        for function in &code.functions {
+            let listing = Listing::new(function);
+            let graph = Graph::new(function, &listing);
+            assert_eq!(
+                graph.blocks.iter().map(|block| block.lines.len()).sum::<usize>(),
+                graph.live_vgprs(&listing).len()
+            );
+        }
+        // The trace skims most instructions, and must find the registers that decoding them in full does.
+        if !code.functions.iter().flat_map(|it| it.reachable()).any(|(_, it)| it.sets_vgpr_banks().is_some()) {
+            for file in [File::Scalar, File::Vector, File::Accumulator] {
+                let instructions = code.functions.iter().flat_map(|function| function.reachable());
+                let ends = instructions.flat_map(|(_, it)| it.operands().collect::<Vec<_>>()).map(|operand| {
+                    match operand.value {
+                        Value::Registers(registers) if registers.file == file => registers.range().end,
+                        _ => 0,
+                    }
+                });
+                assert_eq!(ends.max().unwrap_or(0), code.highest(file));
+            }
+        }
+    }
+}
+
 /// The LLVM bitstream and module reader.
 pub fn bitcode(data: &[u8]) {
     drop((gfxbin::bitcode::length(data), Module::parse(data)));
@@ -67,7 +112,10 @@ pub fn commands(data: &[u8]) {
     let (_directory, paths) = &saved(data);
     let everything = &Selection::default();
     show(&gfxbin::list::list(paths));
-    show(&gfxbin::kernels::kernels(paths, everything));
+    show(&gfxbin::kernels::kernels_with_code(paths, everything));
+    let code = &mut gfxbin::disasm::disasm(paths, everything, gfxbin::disasm::Options { live: true });
+    gfxbin::report::write_listing(code, Medium::Text { width: 80, color: true }, &mut io::sink())
+        .expect("a sink takes anything");
     show(&gfxbin::inspect::inspect(paths, everything));
     let require = vec!["gfx90a".parse().expect("a target"), "gfx1102".parse().expect("a target")];
     let rocm = "6.1".parse().ok();

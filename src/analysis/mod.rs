@@ -1,3 +1,4 @@
 //! What code does.
 
+pub mod isa;
 pub mod launch;

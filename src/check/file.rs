@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::{
-    Fault, Question, Risk, Rule, Summary, bitcode, budget, container, descriptor, host::Hosts, loading, metadata,
+    Fault, Question, Risk, Rule, Summary, bitcode, budget, code, container, descriptor, host::Hosts, loading, metadata,
     notes, posing,
 };
 use crate::{
@@ -88,7 +88,7 @@ impl FileCheck<'_> {
 
     /// Entries that are not `wanted` are still parsed, as the host's side is compared with all targets at once.
     fn check_contents(&self, contents: &Contents<'_>, wanted: &[&Entry], checked: &mut Checked) -> Result<()> {
-        let bundle = contents.bundle;
+        let (bundle, policy) = (contents.bundle, &self.question.options.policy);
         let payloads = bundle.device_entries().map(|entry| Ok((entry, contents.payload(entry)?)));
         let payloads: Vec<(&Entry, Blob)> = payloads.collect::<Result<_>>()?;
         let results: Vec<_> = payloads
@@ -96,27 +96,33 @@ impl FileCheck<'_> {
             .map(|(entry, payload)| {
                 let code = EntryCode::parse(bundle, entry, payload);
                 let is_wanted = wanted.iter().any(|wanted| std::ptr::eq(*wanted, *entry));
-                let checked = if is_wanted {
+                let mut checked = if is_wanted {
                     self.check_entry(bundle, entry, payload, code.as_ref().ok())
                 } else {
                     Checked::default()
                 };
-                (code, is_wanted, checked)
+                let bodies = match &code {
+                    Ok(EntryCode::Machine(code)) if is_wanted => code::check(code, policy, &mut checked),
+                    _ => Vec::new(),
+                };
+                (code, is_wanted, checked, bodies)
             })
             .collect();
-        let mut objects = Vec::new();
-        for (code, is_wanted, of_entry) in results {
+        let (mut objects, mut bodies) = (Vec::new(), Vec::new());
+        for (code, is_wanted, of_entry, of_kernels) in results {
             *checked = std::mem::take(checked).merge(of_entry);
             match code {
                 Ok(EntryCode::Machine(code)) => {
                     posing::check(&code, &self.question.poses, &mut checked.risks);
                     objects.push(*code);
+                    bodies.push(of_kernels);
                 }
                 Err(error) if is_wanted => checked.errors.push(error),
                 // Damage in code that none of the GPUs gets does not touch them.
                 Ok(_) | Err(_) => {}
             }
         }
+        code::check_stubs(&objects, &bodies, policy, &mut checked.faults);
         self.hosts.check_bundle(bundle, &objects, checked);
         Ok(())
     }

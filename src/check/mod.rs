@@ -7,6 +7,7 @@ mod alternatives;
 mod baseline;
 mod bitcode;
 mod budget;
+mod code;
 #[cfg(feature = "config")]
 mod config;
 mod container;

@@ -192,6 +192,38 @@ rules! {
     symptom: "Launches fail on machines without PCIe atomics: \"Pcie atomics not enabled\"."
     fix: "Build with -DNDEBUG, and with -mprintf-kind=buffered if the kernel prints."
 
+    // Instructions.
+
+    RegisterOverrun "register-overrun" Error
+    when: "A reachable instruction names a VGPR, AGPR or SGPR past those that the kernel's descriptor grants."
+    symptom: "Writes to it are lost and reads give another register: wrong results, with no error."
+    fix: "Raise .amdhsa_next_free_vgpr or .amdhsa_next_free_sgpr, and the count in the metadata, to cover the kernel and its callees."
+
+    UnsupportedInstruction "unsupported-instruction" Error
+    when: "A reachable instruction belongs to another processor, and its opcode does not exist on this one."
+    symptom: "The launch aborts with HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION, or computes wrong results."
+    fix: "Assemble the code for the processor that it is labelled with, and write no instruction as raw data."
+
+    KernargOverrun "kernarg-overrun" Error
+    when: "A kernel loads, and then uses, bytes past the end of its argument segment."
+    symptom: "It reads what another launch left there: wrong results or a GPU fault."
+    fix: "List every argument that the code reads in the metadata, and make .kernarg_segment_size cover them."
+
+    KernargGap "kernarg-gap" Warning
+    when: "A kernel loads, and then uses, bytes of its argument segment that no argument covers."
+    symptom: "A launch with a list of arguments leaves them unset. A launch with one packed buffer works."
+    fix: "List every argument that the code reads in the metadata."
+
+    ScratchDisabled "scratch-disabled" Error
+    when: "A reachable instruction uses scratch memory, and the kernel's descriptor enables none."
+    symptom: "A GPU memory fault, or stores that are lost."
+    fix: "State the bytes that it needs in .amdhsa_private_segment_fixed_size and in the metadata, and enable the private segment."
+
+    StubKernel "stub-kernel" Note
+    when: "A kernel is empty or only traps on one target, and works on another of its bundle."
+    symptom: "Launching it there does nothing, or aborts."
+    fix: "Nothing, if the host never launches it on that GPU. Otherwise widen the #if around its body."
+
     // Coverage and runtime support.
 
     TargetMissing "target-missing" Error
@@ -357,6 +389,11 @@ rules! {
     when: "A kernel has other parameter types, and so another mangled name, with the same argument layout."
     symptom: "Code that looks the kernel up by its old mangled name fails."
     fix: "Nothing, unless something looks it up by name."
+
+    CodeChanged "code-changed" Note
+    when: "The instructions of a kernel, or of a function that it calls, differ. Code that only moved does not."
+    symptom: "Its results or its speed may differ."
+    fix: "See how with `gfxbin diff OLD NEW --target TARGET --kernel NAME`."
 
     ResourcesChanged "resources-changed" Note
     when: "A kernel's registers, LDS or other resources differ, and its spills, scratch and occupancy are no worse."

@@ -14,6 +14,8 @@ pub struct Summary {
     pub code_objects: usize,
     /// Kernels, once for each code object.
     pub kernels: usize,
+    /// Their reachable instructions that were checked. A callee's count for each kernel that calls it.
+    pub instructions: u64,
     /// Kernels that host code registers. Each registration counts once, however many targets there are.
     pub registered_kernels: usize,
     /// Those among them that are OpenMP target regions, and so have no launch stub.
@@ -62,6 +64,7 @@ impl Summary {
         self.bundles += other.bundles;
         self.code_objects += other.code_objects;
         self.kernels += other.kernels;
+        self.instructions += other.instructions;
         self.registered_kernels += other.registered_kernels;
         self.target_regions += other.target_regions;
         self.registered_variables += other.registered_variables;

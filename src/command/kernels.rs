@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use crate::model::artifact::Usage;
+pub use crate::model::artifact::{NotDecoded, Usage};
 use crate::{
     Artifact, Inputs, Result,
+    analysis::isa::CodeSummary,
     base::demangle,
     io::input::{self, InputSummary},
     model::artifact::{Bundle, Entry, EntryCode, EntryKernel, Selection},
@@ -19,22 +20,13 @@ use crate::{
 pub struct KernelTable {
     /// One element for each kernel of each code object.
     pub kernels: Vec<KernelRow>,
-    /// The chosen entries whose kernels are not in the table.
+    /// How many more there were, past `--top`.
+    pub left_out: usize,
+    /// The chosen entries whose kernels, or their code, are not in the table.
     pub not_decoded: Vec<NotDecoded>,
     /// The other inputs.
     #[serde(flatten)]
     pub inputs: InputSummary,
-}
-
-/// An entry that has no metadata to read.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct NotDecoded {
-    /// The file.
-    pub path: Arc<str>,
-    /// The entry's target.
-    pub target: Arc<str>,
-    /// Why not.
-    pub reason: &'static str,
 }
 
 /// One kernel of one code object.
@@ -54,6 +46,9 @@ pub struct KernelRow {
     /// What it uses.
     #[serde(flatten)]
     pub usage: Usage,
+    /// What its instructions consist of, on request, and if they can be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Box<CodeSummary>>,
 }
 
 /// What to sort by. Figures sort worst first.
@@ -78,6 +73,20 @@ pub enum Column {
     Kernarg,
     #[cfg_attr(feature = "cli", value(alias = "occ"))]
     Occupancy,
+    #[cfg_attr(feature = "cli", value(aliases = ["code", "size"]))]
+    Bytes,
+    #[cfg_attr(feature = "cli", value(alias = "instr"))]
+    Instructions,
+    Matrix,
+    #[cfg_attr(feature = "cli", value(aliases = ["looped", "scratch_in_loops"]))]
+    ScratchInLoops,
+}
+
+impl Column {
+    /// Whether only [`kernels_with_code`] fills it in.
+    pub fn needs_code(self) -> bool {
+        matches!(self, Self::Bytes | Self::Instructions | Self::Matrix | Self::ScratchInLoops)
+    }
 }
 
 impl KernelTable {
@@ -94,9 +103,20 @@ impl KernelTable {
         self.kernels.par_iter().map(|row| converted.get(row.name.as_str()).cloned().unwrap_or_default()).collect()
     }
 
+    /// Keeps only the kernels that spill registers.
+    pub fn keep_spilling(&mut self) {
+        self.kernels.retain(|row| row.usage.spills() > 0);
+    }
+
+    /// Keeps only the first `count` kernels.
+    pub fn keep_first(&mut self, count: usize) {
+        self.left_out += self.kernels.len().saturating_sub(count);
+        self.kernels.truncate(count);
+    }
+
     /// Sorts the kernels. Ties keep their order.
     pub fn sort(&mut self, column: Column) {
-        let largest_first: fn(&Usage) -> Option<u64> = match column {
+        let largest_first: fn(&KernelRow) -> Option<u64> = match column {
             Column::Name => {
                 let names = self.map_names(|name| demangle::signature(name).into_owned());
                 let mut rows: Vec<_> = names.into_iter().zip(self.kernels.drain(..)).collect();
@@ -106,17 +126,21 @@ impl KernelTable {
             Column::Target => {
                 return self.kernels.sort_by_cached_key(|row| crate::target::TargetId::from_file(&row.target));
             }
-            Column::Vgpr => |usage| usage.vgpr_count,
-            Column::Agpr => |usage| usage.agpr_count,
-            Column::Sgpr => |usage| usage.sgpr_count,
-            Column::Spills => |usage| Some(usage.spills()),
-            Column::Scratch => |usage| usage.private_segment_fixed_size,
-            Column::Lds => |usage| usage.group_segment_fixed_size,
-            Column::Wave => |usage| usage.wavefront_size,
-            Column::Kernarg => |usage| usage.kernarg_segment_size,
-            Column::Occupancy => |usage| usage.occupancy.map(|occupancy| u64::MAX - occupancy.waves),
+            Column::Vgpr => |row| row.usage.vgpr_count,
+            Column::Agpr => |row| row.usage.agpr_count,
+            Column::Sgpr => |row| row.usage.sgpr_count,
+            Column::Spills => |row| Some(row.usage.spills()),
+            Column::Scratch => |row| row.usage.private_segment_fixed_size,
+            Column::Lds => |row| row.usage.group_segment_fixed_size,
+            Column::Wave => |row| row.usage.wavefront_size,
+            Column::Kernarg => |row| row.usage.kernarg_segment_size,
+            Column::Occupancy => |row| row.usage.occupancy.map(|occupancy| u64::MAX - occupancy.waves),
+            Column::Bytes => |row| Some(row.code.as_ref()?.bytes),
+            Column::Instructions => |row| Some(row.code.as_ref()?.instructions),
+            Column::Matrix => |row| Some(row.code.as_ref()?.mix.matrix),
+            Column::ScratchInLoops => |row| Some(row.code.as_ref()?.scratch_in_loops),
         };
-        self.kernels.sort_by_cached_key(|row| Reverse(largest_first(&row.usage)));
+        self.kernels.sort_by_cached_key(|row| Reverse(largest_first(row)));
     }
 }
 
@@ -132,31 +156,55 @@ impl KernelTable {
 /// # Ok::<(), gfxbin::Error>(())
 /// ```
 pub fn kernels(inputs: impl Into<Inputs>, selection: &Selection) -> KernelTable {
+    read(inputs.into(), selection, false)
+}
+
+/// As [`kernels`], and reads each kernel's instructions for [`KernelRow::code`].
+pub fn kernels_with_code(inputs: impl Into<Inputs>, selection: &Selection) -> KernelTable {
+    read(inputs.into(), selection, true)
+}
+
+fn read(inputs: Inputs, selection: &Selection, with_code: bool) -> KernelTable {
     let scan = input::scan(inputs, |artifact: &Artifact| {
         artifact.map_entries(selection, |bundle, entry, payload| {
-            read_entry(&artifact.path, bundle, entry, payload, selection)
+            read_entry(
+                &artifact.path,
+                (bundle, entry),
+                &EntryCode::parse(bundle, entry, payload)?,
+                selection,
+                with_code,
+            )
         })
     });
-    let entries = || scan.results.iter().flatten();
-    let not_decoded = entries().filter_map(|entry| entry.as_ref().err().cloned()).collect();
-    let mut kernels = Vec::with_capacity(entries().flatten().map(Vec::len).sum());
-    scan.results.into_iter().flatten().flatten().for_each(|rows| kernels.extend(rows));
-    KernelTable { kernels, not_decoded, inputs: scan.inputs }
+    let count = scan.results.iter().flatten().map(|(rows, _)| rows.len()).sum();
+    let mut table =
+        KernelTable { kernels: Vec::with_capacity(count), left_out: 0, not_decoded: Vec::new(), inputs: scan.inputs };
+    for (rows, not_decoded) in scan.results.into_iter().flatten() {
+        table.kernels.extend(rows);
+        table.not_decoded.extend(not_decoded);
+    }
+    table
 }
 
 fn read_entry(
     path: &str,
-    bundle: &Bundle,
-    entry: &Entry,
-    payload: &[u8],
+    (bundle, entry): (&Bundle, &Entry),
+    code: &EntryCode<'_>,
     selection: &Selection,
-) -> Result<Result<Vec<KernelRow>, NotDecoded>> {
-    let target: Arc<str> = entry.label().into();
-    let path: Arc<str> = path.into();
-    let code = EntryCode::parse(bundle, entry, payload)?;
-    if let Some(reason) = code.why_no_kernels() {
-        return Ok(Err(NotDecoded { path, target, reason }));
+    with_code: bool,
+) -> Result<(Vec<KernelRow>, Option<NotDecoded>)> {
+    let (path, target): (Arc<str>, Arc<str>) = (path.into(), entry.label().into());
+    let mut reason = code.why_no_kernels();
+    let kernels = code.kernels(|name| selection.keeps_kernel(name));
+    let mut summaries = Vec::new();
+    if with_code && let EntryCode::Machine(device) = code {
+        let program = device.program()?;
+        let summarise =
+            |kernel: &EntryKernel<'_>| Some(program.kernel(kernel.metadata?).map(|code| Box::new(code.summary())));
+        summaries = kernels.par_iter().filter_map(summarise).collect();
+        reason = reason.or(summaries.iter().find_map(|summary| summary.as_ref().err().copied()));
     }
+    let mut summaries = summaries.into_iter();
     let row = |kernel: EntryKernel<'_>| KernelRow {
         demangled: None,
         name: kernel.name.into_owned(),
@@ -164,6 +212,8 @@ fn read_entry(
         path: Arc::clone(&path),
         bundle: bundle.index,
         usage: kernel.usage,
+        code: summaries.next().and_then(Result::ok),
     };
-    Ok(Ok(code.kernels(|name| selection.keeps_kernel(name)).into_iter().map(row).collect()))
+    let rows = kernels.into_iter().map(row).collect();
+    Ok((rows, reason.map(|reason| NotDecoded { path, target, reason })))
 }

@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod bundler;
 pub mod diff;
+pub mod disasm;
 pub mod embed;
 pub mod explain;
 pub mod gpus;

@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, io};
 
 use super::{Page, Report, Tone, findings};
 use crate::{
-    base::words,
-    check::{Finding, Severity},
+    base::{demangle, words},
+    check::{Finding, Rule, Severity},
     command::diff::{Diff, FileDiff},
 };
 
@@ -16,6 +16,12 @@ impl Report for Diff {
         let named = self.files.iter().filter(|_| self.files.len() > 1).map(|file| file.path.as_str()).collect();
         for of_rule in self.findings.chunk_by(|one, next| (one.severity, one.rule) == (next.severity, next.rule)) {
             describe_rule(of_rule, &named, page)?;
+        }
+        for kernel in self.files.iter().flat_map(|file| &file.kernels_changed) {
+            if let Some(code) = kernel.code.as_ref().filter(|code| !code.lines.is_empty()) {
+                page.heading(2, &format!("{} on {}", demangle::name(&kernel.name), kernel.target))?;
+                page.verbatim(&code.lines)?;
+            }
         }
         let count = |severity| self.findings.iter().filter(|finding| finding.severity == severity).count();
         let counts =
@@ -33,7 +39,7 @@ fn describe_rule(findings: &[Finding], named: &BTreeSet<&str>, page: &mut Page<'
     let (shown, details) = match first.severity {
         Severity::Error => (5, 1),
         Severity::Warning => (3, 1),
-        Severity::Note => (3, 0),
+        Severity::Note => (3, usize::from(first.rule == Rule::CodeChanged)),
     };
     let (shown, details, longest) = (page.at_most(shown), page.at_most(details), page.at_most(LONGEST_DETAIL));
     let message = |finding: &Finding| match named.contains(&*finding.path) {
@@ -82,6 +88,9 @@ fn totals(files: &[FileDiff], shown: usize) -> Vec<(&'static str, String)> {
     let opaque: BTreeSet<_> = files.iter().flat_map(|file| &file.not_compared).collect();
     let mut fields =
         vec![("files", format!("{} compared{size}", words::number(files.len() as u64))), ("kernels", kernels)];
+    if let count @ 1.. = total(|file| file.code_not_compared) {
+        fields.push(("not compared", format!("some or all instructions of {}", words::count(count, "kernel"))));
+    }
     fields.extend((!opaque.is_empty()).then(|| {
         ("not compared", format!("the kernels for {}, which cannot be read", words::join_some(opaque, shown)))
     }));

@@ -10,7 +10,6 @@ use crate::{
     command::inspect::{
         InspectedDescriptor, InspectedEntry, InspectedField, InspectedKernel, InspectedObject, Inspection, NamedSize,
     },
-    model::artifact::Usage,
 };
 
 impl Report for Inspection {
@@ -94,8 +93,15 @@ fn key_values(keys: &Map<String, Value>) -> impl Iterator<Item = (String, String
 
 fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<()> {
     page.heading(2, &format!("Kernel {}", kernel.demangled))?;
+    let advice = kernel.advice.map(|advice| ("", advice.to_string()));
     let code = kernel.code_size.map(|size| ("code", words::size(size)));
-    page.fields([("name", kernel.name.clone())].into_iter().chain(usage_fields(&kernel.usage)).chain(code))?;
+    page.fields(
+        [("name", kernel.name.clone())]
+            .into_iter()
+            .chain(super::usage::fields(&kernel.usage))
+            .chain(advice)
+            .chain(code),
+    )?;
     if !kernel.args.is_empty() {
         page.heading(3, "Arguments")?;
         page.table(&arguments(&kernel.args))?;
@@ -110,27 +116,6 @@ fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<
         Some(descriptor) => page.fields(descriptor_fields(descriptor, page.verbose)),
         None => page.bullets(["The kernel's .symbol names no descriptor."]),
     }
-}
-
-fn usage_fields(usage: &Usage) -> impl Iterator<Item = (&'static str, String)> {
-    let figures = |parts: &[(Option<u64>, &str)]| {
-        words::join(parts.iter().filter_map(|(value, unit)| Some(format!("{} {unit}", (*value)?))))
-    };
-    let stack = if usage.uses_dynamic_stack { "bytes of scratch plus a dynamic stack" } else { "bytes of scratch" };
-    let occupancy = usage.occupancy.map(|occupancy| {
-        let limit = occupancy.limited_by.map(|limiter| format!(", limited by {limiter}")).unwrap_or_default();
-        format!("{} of {} waves per SIMD{limit}", occupancy.waves, occupancy.max_waves)
-    });
-    let fields = [
-        ("registers", figures(&[(usage.vgpr_count, "VGPR"), (usage.agpr_count, "AGPR"), (usage.sgpr_count, "SGPR")])),
-        ("spills", figures(&[(usage.vgpr_spill_count, "VGPR"), (usage.sgpr_spill_count, "SGPR")])),
-        (
-            "memory",
-            figures(&[(usage.group_segment_fixed_size, "bytes of LDS"), (usage.private_segment_fixed_size, stack)]),
-        ),
-        ("occupancy", occupancy.unwrap_or_default()),
-    ];
-    fields.into_iter().filter(|(_, value)| !value.is_empty())
 }
 
 fn arguments(args: &[Map<String, Value>]) -> Table {

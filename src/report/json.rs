@@ -30,25 +30,50 @@ pub(super) fn write_rows<R: Serialize + Sync>(
     rest: &impl Serialize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let serialize = |rows: &[R]| {
+    let mut document = Rows::start(key, out)?;
+    for batch in rows.chunks(ROWS_PER_TASK * TASKS_PER_BATCH) {
+        for text in batch.par_chunks(ROWS_PER_TASK).map(Rows::serialize).collect::<io::Result<Vec<_>>>()? {
+            document.write(&text)?;
+        }
+    }
+    document.finish(rest)
+}
+
+/// A document whose rows are written as they come.
+pub(super) struct Rows<'a> {
+    out: &'a mut dyn Write,
+    is_empty: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub fn start(key: &str, out: &'a mut dyn Write) -> io::Result<Self> {
+        write!(out, "{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"{key}\": [")?;
+        Ok(Self { out, is_empty: true })
+    }
+
+    /// The text for [`Self::write`]. Any thread may make it.
+    pub fn serialize<R: Serialize>(rows: &[R]) -> io::Result<Vec<u8>> {
         let mut text = Vec::with_capacity(rows.len() * 1024);
         for row in rows {
             text.extend(b",\n    ");
             serde_json::to_writer(&mut text, row)?;
         }
         Ok(text)
-    };
-    write!(out, "{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"{key}\": [")?;
-    let mut commas_to_drop = 1;
-    for batch in rows.chunks(ROWS_PER_TASK * TASKS_PER_BATCH) {
-        for text in batch.par_chunks(ROWS_PER_TASK).map(serialize).collect::<io::Result<Vec<_>>>()? {
-            write_escaped(text.split_at(std::mem::take(&mut commas_to_drop)).1, out)?;
-        }
     }
-    write!(out, "\n  ],")?;
-    let rest = serde_json::to_vec_pretty(rest)?;
-    write_escaped(rest.strip_prefix(b"{").unwrap_or(&rest), out)?;
-    writeln!(out)
+
+    pub fn write(&mut self, text: &[u8]) -> io::Result<()> {
+        let after_comma = text.strip_prefix(b",").filter(|_| self.is_empty);
+        self.is_empty &= text.is_empty();
+        write_escaped(after_comma.unwrap_or(text), self.out)
+    }
+
+    /// `rest` holds the other keys.
+    pub fn finish(self, rest: &impl Serialize) -> io::Result<()> {
+        write!(self.out, "\n  ],")?;
+        let rest = serde_json::to_vec_pretty(rest)?;
+        write_escaped(rest.strip_prefix(b"{").unwrap_or(&rest), self.out)?;
+        writeln!(self.out)
+    }
 }
 
 /// JSON allows the C1 control characters unescaped, but terminals act on them.

@@ -3,6 +3,7 @@
 //! A [`Report`] describes itself once, to a [`Page`], which renders it for a terminal or as Markdown and escapes all text.
 
 mod diff;
+mod disasm;
 mod explain;
 mod findings;
 mod gpus;
@@ -23,11 +24,16 @@ mod size;
 mod supports;
 mod table;
 mod text;
+mod usage;
 mod validate;
 mod written;
 
-use std::io::{self, Write};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, Write},
+};
 
+pub use disasm::{write_dot, write_listing, write_listing_json};
 pub use junit::write_junit;
 pub use list::{Entries, Targets, Uris};
 pub use page::{Medium, Page, Tone};
@@ -40,7 +46,7 @@ pub use supports::FullySupported;
 pub use table::Table;
 pub use text::printable;
 
-use crate::{base::words, io::input::InputSummary};
+use crate::{base::words, io::input::InputSummary, model::artifact::NotDecoded};
 
 /// A result that can be shown.
 pub trait Report: Serialize {
@@ -94,4 +100,13 @@ fn describe_other_files(inputs: &InputSummary, found_any: bool, page: &mut Page<
     ))?;
     let same = descriptions.chunk_by(PartialEq::eq);
     page.bullets(same.filter_map(|same| Some(format!("{}: {}", same.first()?, words::number(same.len() as u64)))))
+}
+
+/// Says which entries were not decoded, a line for each file and reason.
+fn describe_not_decoded(entries: &[NotDecoded], page: &mut Page<'_>) -> io::Result<()> {
+    let mut skipped: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for entry in entries {
+        skipped.entry((&entry.path, entry.reason)).or_default().insert(&entry.target);
+    }
+    page.lines(skipped.iter().map(|((path, reason), targets)| format!("{path} ({}): {reason}", words::join(targets))))
 }

@@ -6,8 +6,9 @@ use super::{Rules, json::Document};
 use crate::{
     check::Validation,
     command::{
-        bundle::Packed, diff::Diff, embed::Embedded, explain::Explanation, gpus::Gpus, inspect::Inspection,
-        kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, supports::Support, unbundle::Extraction,
+        bundle::Packed, diff::Diff, disasm::Disassembled, embed::Embedded, explain::Explanation, gpus::Gpus,
+        inspect::Inspection, kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, supports::Support,
+        unbundle::Extraction,
     },
 };
 
@@ -16,6 +17,7 @@ pub fn schemas() -> Vec<(&'static str, String)> {
     vec![
         schema::<Packed>("bundle"),
         schema::<Diff>("diff"),
+        schema::<Disassembled>("disasm"),
         schema::<Embedded>("embed"),
         schema::<Explanation>("explain"),
         schema::<Gpus>("gpus"),

@@ -37,6 +37,8 @@ const SUBJECTS: &[RuleSelector] = &[
     ("containers/new-driver.o", parsers::containers),
     ("hosts/vector.obj", parsers::containers),
     ("objects/arguments-gfx942.hsaco", parsers::code_object),
+    ("code/lines.hsaco", parsers::control_flow),
+    ("code/long-jump.hsaco", parsers::decoder),
     ("containers/library.bc", parsers::bitcode),
     ("launch/clean.dll", parsers::launch),
     ("launch/clean-aarch64.so", parsers::launch),
@@ -67,6 +69,19 @@ fn bitcode_cut_at_any_length_never_panics() {
 
 proptest! {
     #![proptest_config(seeded(1500))]
+
+    #[test]
+    fn any_instructions_are_traced(name in select(&["vgpr", "agpr", "gap", "bank"][..]), noise in vec(any::<u32>(), 3), flips in vec(0..96_usize, 0..4)) {
+        let mut bytes = fixture(&format!("code/{name}.hsaco"));
+        let object = gfxbin::code_object::CodeObject::parse(&bytes).unwrap();
+        let text = object.sections().unwrap().into_iter().find(|section| section.executable).unwrap();
+        let start = text.data.as_ptr().addr() - bytes.as_ptr().addr();
+        for bit in flips {
+            bytes[start + bit / 8] ^= 1 << (bit % 8);
+        }
+        parsers::control_flow(&bytes);
+        parsers::decoder(&noise.iter().flat_map(|dword| dword.to_le_bytes()).collect::<Vec<_>>());
+    }
 
     #[test]
     fn flipped_bytes_never_panic((name, parser) in select(SUBJECTS), flips in vec((any::<Index>(), 1..=255_u8), 1..12)) {

@@ -6,13 +6,15 @@ use crate::support::{self, Run, Sandbox, gfxbin, testdata};
 
 const RUNS: &[&str] = &[
     "bundle objects/kernels-gfx90a.hsaco --compress -o OUT",
+    "diff code/study.hipfb code/edited.hipfb --kernel sum",
     "diff sample/libsample.so hosts/libmixed.so",
+    "disasm code/lines.hsaco containers/rdc.o absent --live",
     "embed objects/kernels-gfx90a.hsaco -o OUT.o",
     "explain . absent --rocminfo machines/desktop.txt --rocm 6.4",
     "gpus gfx11-generic gfx1499",
     "inspect launch/clean-debug.so",
     "inspect containers/rdc.o",
-    "kernels . absent",
+    "kernels . absent --code",
     "list . absent",
     "prune hosts/libmixed.so --keep gfx90a -o OUT",
     "rules",

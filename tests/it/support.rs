@@ -154,5 +154,17 @@ pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
 /// `testdata/objects/kernels-gfx1100.hsaco`, made out to be for another processor of four digits.
 pub fn object_for(processor: &str) -> Vec<u8> {
     let machine = gfxbin::target::Processor::named(processor).unwrap().machine;
-    patched(replaced(fixture("objects/kernels-gfx1100.hsaco"), b"gfx1100", processor.as_bytes()), 48, &[machine])
+    let mut bytes = fixture("objects/kernels-gfx1100.hsaco");
+    if processor < "gfx1100" {
+        // `s_sleep 0` and `s_endpgm` start each kernel, since the rest is not this processor's code.
+        let object = gfxbin::code_object::CodeObject::parse(&bytes).unwrap();
+        let (metadata, symbols) = (object.metadata().unwrap(), object.symbols().unwrap());
+        let code = |kernel| object.symbol_data(symbols.entry_point(kernel).unwrap()).unwrap();
+        let starts: Vec<_> =
+            metadata.kernels.iter().map(|it| code(it).as_ptr().addr() - bytes.as_ptr().addr()).collect();
+        for start in starts {
+            bytes = patched(bytes, start, &[0, 0, 0x8e, 0xbf, 0, 0, 0x81, 0xbf]);
+        }
+    }
+    patched(replaced(bytes, b"gfx1100", processor.as_bytes()), 48, &[machine])
 }

@@ -9,6 +9,8 @@ use crate::project;
 const TARGETS: &[(&str, &[&str])] = &[
     ("containers", &["bundles", "containers", "hosts"]),
     ("code_object", &["objects", "assembly"]),
+    ("decoder", &["code"]),
+    ("control_flow", &["code", "objects"]),
     ("bitcode", &["containers"]),
     ("launch", &["launch", "hosts"]),
     ("commands", &["launch", "containers", "hosts", "bundles"]),

@@ -10,6 +10,7 @@ mod embed;
 mod fixtures;
 mod fuzz;
 mod install;
+mod isa;
 mod limits;
 mod link;
 mod llvm;
@@ -45,6 +46,9 @@ enum Task {
     },
     /// Compare bundles, metadata, descriptors and occupancy with LLVM's tools
     Llvm,
+    /// Derive the instruction tables from LLVM, and compare the decoder with it
+    #[command(subcommand)]
+    Isa(isa::Task),
     /// Compare the choice of entry with AMD's comgr, which micromamba installs
     Comgr,
     /// Check SARIF output against the official schema
@@ -100,6 +104,7 @@ fn main() -> anyhow::Result<()> {
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Task::Install => install::check(),
         Task::Bench { filter, runs } => bench::run(filter.as_deref().unwrap_or_default(), runs),
+        Task::Isa(task) => isa::run(task),
         Task::Llvm => llvm::compare(),
         Task::Differential { seed, cases } => bundler::differential::run(seed, cases),
         Task::Drivers => bundler::drivers::run(),

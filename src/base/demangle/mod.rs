@@ -46,8 +46,21 @@ pub fn template(mangled: &str) -> String {
 
 /// The types of the parameters, such as `float*`, if the name holds them.
 pub fn parameters(mangled: &str) -> Option<Vec<String>> {
-    let signature = signature(mangled);
-    let list = signature.strip_prefix(&*name(mangled))?.strip_prefix('(')?.strip_suffix(')')?;
+    Some(parameters_in(&signature(mangled))?.into_iter().map(str::to_owned).collect())
+}
+
+/// The same, from a [`signature`].
+pub fn parameters_in(signature: &str) -> Option<Vec<&str>> {
+    let (inside, mut open) = (signature.strip_suffix(')')?, 1_usize);
+    let start = inside.rfind(|character| {
+        match character {
+            ')' => open += 1,
+            '(' => open -= 1,
+            _ => {}
+        }
+        open == 0
+    })?;
+    let list = inside.get(start + 1..)?;
     let mut depth = 0_usize;
     let separates = |character| {
         match character {
@@ -57,7 +70,7 @@ pub fn parameters(mangled: &str) -> Option<Vec<String>> {
         }
         character == ',' && depth == 0
     };
-    Some(list.split_terminator(separates).map(|parameter| parameter.trim().to_owned()).collect())
+    Some(list.split_terminator(separates).map(str::trim).collect())
 }
 
 fn demangle(mangled: &str, itanium: DemangleOptions, microsoft: DemangleFlags) -> Cow<'_, str> {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use gfxbin::Result;
+use gfxbin::{Result, input::InputSummary};
 
 use crate::{
+    filter::Filter,
     policy::{FindingsView, PolicyArgs},
     view::Status,
 };
@@ -17,6 +18,7 @@ It exits 1 for a lost target, a changed argument layout or a new spill.
 
 Examples:
   gfxbin diff old/libfoo.so new/libfoo.so
+  gfxbin diff old/libfoo.so new/libfoo.so --target gfx942 --kernel gemm
   gfxbin diff foo-1.0.whl foo-1.1.whl --deny occupancy-fell --format markdown"
 )]
 pub struct Args {
@@ -25,6 +27,8 @@ pub struct Args {
     /// The later build
     new: PathBuf,
     #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
     view: FindingsView,
@@ -32,11 +36,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let diff = gfxbin::diff::compare(
+        let diff = gfxbin::diff::compare_chosen(
             crate::inputs(&[self.old]),
             crate::inputs(&[self.new]),
+            &self.filter.selection(),
             &self.policy.options()?.policy,
         );
-        Ok(self.view.show("diff", &diff, &diff.findings, &diff.errors)?.max(Status::of(diff.passed())))
+        let shown = self.view.show("diff", &diff, &diff.findings, &diff.errors)?.max(Status::of(diff.passed()));
+        let inputs = InputSummary { targets: diff.targets.clone(), ..InputSummary::default() };
+        Ok(shown.max(self.filter.check_matched(diff.found_any(), &inputs)))
     }
 }

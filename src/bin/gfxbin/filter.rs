@@ -28,19 +28,37 @@ impl TargetList {
     }
 }
 
+/// `--kernel`.
+#[derive(Debug, Clone)]
+struct Pattern {
+    typed: String,
+    regex: Regex,
+}
+
+impl std::str::FromStr for Pattern {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self, Error> {
+        Ok(Self { typed: typed.to_owned(), regex: Selection::pattern(typed)? })
+    }
+}
+
 #[derive(Debug, clap::Args)]
 pub struct Filter {
     /// Only these targets, products or families, such as gfx90a,MI300X,RDNA3
     #[arg(short, long, value_name = "TARGETS")]
     target: Vec<TargetList>,
-    /// Only kernels whose mangled or demangled name has a match
+    /// Only kernels whose mangled or demangled name has a match; a pasted signature works too
     #[arg(short, long, value_name = "REGEX")]
-    kernel: Option<Regex>,
+    kernel: Option<Pattern>,
 }
 
 impl Filter {
     pub fn selection(&self) -> Selection {
-        Selection { targets: TargetList::flatten(&self.target), kernel: self.kernel.clone() }
+        Selection {
+            targets: TargetList::flatten(&self.target),
+            kernel: self.kernel.as_ref().map(|pattern| pattern.regex.clone()),
+        }
     }
 
     /// Says so if there was device code and the filter left none of it.
@@ -49,8 +67,10 @@ impl Filter {
         if matched || !selection.is_filtering() || inputs.targets.is_empty() {
             return Status::Fine;
         }
-        let kernel =
-            selection.kernel.map_or_else(|| "entry".to_owned(), |pattern| format!("kernel matching \"{pattern}\""));
+        let kernel = self
+            .kernel
+            .as_ref()
+            .map_or_else(|| "entry".to_owned(), |pattern| format!("kernel matching \"{}\"", pattern.typed));
         let targets = if selection.targets.is_empty() {
             String::new()
         } else {

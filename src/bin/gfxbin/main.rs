@@ -2,6 +2,7 @@
 
 mod bundle;
 mod diff;
+mod disasm;
 mod embed;
 mod explain;
 mod filter;
@@ -60,6 +61,8 @@ enum Command {
     Kernels(kernels::Args),
     /// Show everything about a code object or a kernel
     Inspect(inspect::Args),
+    /// Show the instructions of kernels, with their loops, calls, arguments and spills
+    Disasm(disasm::Args),
     /// Check that the device code is sound, complete, and matches the host code
     Validate(validate::Args),
     /// List the rules of validate and diff, or explain one
@@ -76,7 +79,7 @@ enum Command {
     Unbundle(unbundle::Args),
     /// Write a linkable host object that carries code objects, and C to launch them
     Embed(embed::Args),
-    /// Compare two builds: targets, kernels, arguments, spills, occupancy and size
+    /// Compare two builds: targets, kernels, arguments, instructions, spills, occupancy and size
     Diff(diff::Args),
     /// Show where the bytes go: by file, target, kind, kernel template and bundle
     Size(size::Args),
@@ -95,6 +98,7 @@ fn main() -> ExitCode {
         Command::List(args) => args.run(),
         Command::Kernels(args) => args.run(),
         Command::Inspect(args) => args.run(),
+        Command::Disasm(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Rules(args) => args.run(),
         Command::Explain(args) => args.run(),

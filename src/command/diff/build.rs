@@ -1,11 +1,16 @@
 //! One build, reduced to the facts that are compared.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::Arc,
 };
 
-use super::targets::{self, Coverage};
+use super::{
+    code::{CodeFacts, CodeReader},
+    targets::{self, Coverage},
+};
 use crate::{
     Artifact, Error, Inputs, Location, Result,
     format::code_object::Header,
@@ -14,12 +19,19 @@ use crate::{
     target::TargetId,
 };
 
+/// What to read of both builds.
+pub(super) struct Question<'a> {
+    pub selection: &'a Selection,
+    /// `None` if instructions are not compared.
+    pub code: Option<&'a CodeReader>,
+}
+
 pub(super) struct Build {
     pub path: Location,
     /// Every binary, also those without device code: one of them may have had some.
     pub files: Vec<File>,
     pub errors: Vec<Error>,
-    targets: BTreeSet<TargetId>,
+    pub targets: BTreeSet<TargetId>,
 }
 
 #[derive(Default)]
@@ -50,21 +62,23 @@ pub(super) struct Kernel {
     pub usage: Usage,
     /// The offset and size of each explicit argument; `None` in bitcode.
     pub arguments: Option<Vec<(u64, u64)>>,
+    /// `None` if its instructions were not read.
+    pub code: Option<Arc<CodeFacts>>,
 }
 
 impl Build {
     /// Kernels are compared only for targets that both builds have, so the smaller says what to read of the larger.
-    pub fn read_both(old: &Inputs, new: &Inputs) -> (Self, Self) {
+    pub fn read_both(old: &Inputs, new: &Inputs, question: &Question<'_>) -> (Self, Self) {
         let size =
             |inputs: &Inputs| inputs.paths().flat_map(Path::metadata).map(|metadata| metadata.len()).sum::<u64>();
         let swapped = size(new) < size(old);
-        let first = Self::read(if swapped { new } else { old }, None);
-        let second = Self::read(if swapped { old } else { new }, Some(&first.targets));
+        let first = Self::read(if swapped { new } else { old }, None, question);
+        let second = Self::read(if swapped { old } else { new }, Some(&first.targets), question);
         if swapped { (second, first) } else { (first, second) }
     }
 
-    fn read(inputs: &Inputs, other_targets: Option<&BTreeSet<TargetId>>) -> Self {
-        let scan = input::scan(inputs, |artifact| File::read(artifact, other_targets));
+    fn read(inputs: &Inputs, other_targets: Option<&BTreeSet<TargetId>>, question: &Question<'_>) -> Self {
+        let scan = input::scan(inputs, |artifact| File::read(artifact, other_targets, question));
         let path = inputs.items.first().map(Input::name).unwrap_or_default();
         let mut files: Vec<File> = scan.results.into_iter().filter(File::has_code).collect();
         files.extend(scan.inputs.other_files.into_iter().map(|other| File { path: other.path, ..File::default() }));
@@ -85,9 +99,18 @@ impl File {
         self.size.is_some()
     }
 
-    fn read(artifact: &Artifact, other_targets: Option<&BTreeSet<TargetId>>) -> Result<Self> {
+    fn read(artifact: &Artifact, other_targets: Option<&BTreeSet<TargetId>>, question: &Question<'_>) -> Result<Self> {
+        let chosen = |bundle: &Bundle| Bundle {
+            entries: question.selection.entries(bundle).into_iter().cloned().collect(),
+            ..bundle.clone()
+        };
+        let bundles: Cow<'_, [Bundle]> = if question.selection.targets.is_empty() {
+            (&artifact.bundles).into()
+        } else {
+            artifact.bundles.iter().map(chosen).collect()
+        };
         let mut code: BTreeMap<TargetId, Code> = BTreeMap::new();
-        for entry in artifact.bundles.iter().flat_map(Bundle::device_entries) {
+        for entry in bundles.iter().flat_map(Bundle::device_entries) {
             entry.target.iter().for_each(|target| code.entry(target.clone()).or_default().size += entry.size);
         }
         let is_shared = |target: &&TargetId| {
@@ -96,7 +119,7 @@ impl File {
         let selection = Selection { targets: code.keys().filter(is_shared).cloned().collect(), kernel: None };
         if !selection.targets.is_empty() {
             let read = |bundle: &Bundle, entry: &Entry, payload: &_| {
-                Ok((entry.target.clone(), Code::read(bundle, entry, payload)?))
+                Ok((entry.target.clone(), Code::read(bundle, entry, payload, question)?))
             };
             for (target, part) in
                 artifact.map_entries(&selection, |bundle, entry, payload| read(bundle, entry, &**payload))?
@@ -111,7 +134,7 @@ impl File {
             path: artifact.path.clone(),
             relative_path: String::new(),
             size: artifact.has_amd_code().then_some(artifact.data.len() as u64),
-            coverage: Coverage::of(&artifact.bundles),
+            coverage: Coverage::of(&bundles),
             compression: artifact.bundles.iter().filter_map(Bundle::compression).map(|header| header.version).collect(),
             code,
         })
@@ -119,9 +142,18 @@ impl File {
 }
 
 impl Code {
-    fn read(bundle: &Bundle, entry: &Entry, payload: &[u8]) -> Result<Self> {
+    fn read(bundle: &Bundle, entry: &Entry, payload: &[u8], question: &Question<'_>) -> Result<Self> {
         let code = EntryCode::parse(bundle, entry, payload)?;
+        let kernels = code.kernels(|name| question.selection.keeps_kernel(name));
+        let facts = match (&code, question.code) {
+            (EntryCode::Machine(device), Some(reader)) => {
+                reader.read(device, &kernels.iter().filter_map(|it| it.metadata).collect::<Vec<_>>())?
+            }
+            _ => Vec::new(),
+        };
+        let mut facts = facts.into_iter();
         let kernel = |kernel: EntryKernel<'_>| Kernel {
+            code: facts.next().flatten(),
             name: kernel.name.into_owned(),
             usage: kernel.usage,
             arguments: kernel.metadata.and_then(|it| it.explicit_args().map(|arg| arg.offset.zip(arg.size)).collect()),
@@ -129,7 +161,7 @@ impl Code {
         Ok(Self {
             size: 0,
             versions: Content::of(payload).header().and_then(Header::version).into_iter().collect(),
-            kernels: code.kernels(|_| true).into_iter().map(kernel).collect(),
+            kernels: kernels.into_iter().map(kernel).collect(),
             is_opaque: code.why_no_kernels().is_some(),
         })
     }

@@ -6,13 +6,14 @@ use rayon::prelude::*;
 
 use super::{
     FileDiff,
-    build::{Code, File},
+    build::{Code, File, Kernel},
     findings::Change,
     kernels, pairing, targets,
 };
 use crate::{
     base::words,
     check::{Fault, Rule},
+    model::artifact::Selection,
     target::TargetId,
 };
 
@@ -36,7 +37,7 @@ fn counterparts<'a>(old: &'a File, new: &'a File) -> Vec<(&'a TargetId, &'a Code
     pairs
 }
 
-pub(super) fn compare(old: &File, new: &File) -> (FileDiff, Vec<Change>) {
+pub(super) fn compare(old: &File, new: &File, selection: &Selection) -> (FileDiff, Vec<Change>) {
     let (lost, gained) = (old.coverage.missing_from(&new.coverage), new.coverage.missing_from(&old.coverage));
     let mut changes = targets::changes(&lost, &gained);
     let mut summary = FileDiff {
@@ -56,6 +57,8 @@ pub(super) fn compare(old: &File, new: &File) -> (FileDiff, Vec<Change>) {
         changes.extend(version_change(target, &before.versions, &after.versions));
         summary.kernels_compared += paired.pairs.len();
         summary.kernels_changed.extend(paired.pairs.iter().filter_map(|(old, new)| kernels::compare(target, old, new)));
+        let is_whole = |kernel: &Kernel| kernel.code.as_ref().is_some_and(|code| code.is_whole());
+        summary.code_not_compared += paired.pairs.iter().filter(|(old, new)| !is_whole(old) || !is_whole(new)).count();
         if before.is_opaque || after.is_opaque {
             summary.not_compared.insert(target.clone());
         } else {
@@ -65,8 +68,10 @@ pub(super) fn compare(old: &File, new: &File) -> (FileDiff, Vec<Change>) {
     }
     (summary.kernels_removed, summary.kernels_added) = (removed.len(), added.len());
     changes.extend(kernels::changes(&summary.kernels_changed, &removed, &added));
-    changes.extend(compression_change(old, new));
-    changes.extend(size_changes(old, new, &counterparts));
+    if !selection.is_filtering() {
+        changes.extend(compression_change(old, new));
+        changes.extend(size_changes(old, new, &counterparts));
+    }
     (summary, changes)
 }
 

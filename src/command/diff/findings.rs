@@ -79,6 +79,7 @@ fn full_message(finding: &Finding) -> String {
         Rule::OccupancyFell => "lower occupancy in",
         Rule::ScratchGrew => "more scratch in",
         Rule::ResourcesChanged => "other resources in",
+        Rule::CodeChanged => "other instructions in",
         Rule::KernelRenamed => "other parameter types in",
         Rule::KernelRemoved => "removed",
         Rule::KernelAdded => "added",

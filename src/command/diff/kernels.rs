@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{
     build::Kernel,
+    code::CodeChange,
     figures::{FIGURES, figures},
     findings::Change,
     pairing,
@@ -33,6 +34,8 @@ pub struct KernelChange {
     pub old: Usage,
     /// What it uses.
     pub new: Usage,
+    /// How its instructions changed, if they did.
+    pub code: Option<Box<CodeChange>>,
 }
 
 /// The figures that both sides state, and that differ.
@@ -67,15 +70,20 @@ fn layout_change(old: &[(u64, u64)], new: &[(u64, u64)]) -> Option<String> {
 pub(super) fn compare(target: &TargetId, old: &Kernel, new: &Kernel) -> Option<KernelChange> {
     let arguments = old.arguments.as_ref().zip(new.arguments.as_ref()).and_then(|(old, new)| layout_change(old, new));
     let old_name = pairing::is_renamed(&old.name, &new.name).then(|| old.name.clone());
-    (arguments.is_some() || old_name.is_some() || differences(&old.usage, &new.usage).next().is_some()).then(|| {
-        KernelChange {
-            name: new.name.clone(),
-            old_name,
-            target: target.clone(),
-            arguments,
-            old: old.usage,
-            new: new.usage,
-        }
+    let code =
+        old.code.as_ref().zip(new.code.as_ref()).and_then(|(old, new)| CodeChange::between(old, new)).map(Box::new);
+    (code.is_some()
+        || arguments.is_some()
+        || old_name.is_some()
+        || differences(&old.usage, &new.usage).next().is_some())
+    .then(|| KernelChange {
+        name: new.name.clone(),
+        old_name,
+        target: target.clone(),
+        arguments,
+        old: old.usage,
+        new: new.usage,
+        code,
     })
 }
 
@@ -118,6 +126,9 @@ impl KernelChange {
                 |(_, old, new): &(_, u64, u64)| old.abs_diff(*new).saturating_mul(100) / old.max(new).max(&16);
             let weight = differences.iter().map(relative).max().unwrap_or(0);
             verdicts.push((Rule::ResourcesChanged, weight, text(Rule::ResourcesChanged)));
+        }
+        if let Some(code) = &self.code {
+            verdicts.push((Rule::CodeChanged, code.weight(), code.describe()));
         }
         match (&self.arguments, &self.old_name) {
             (Some(layout), _) => verdicts.push((Rule::ArgLayoutChanged, 0, layout.clone())),

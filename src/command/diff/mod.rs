@@ -4,6 +4,7 @@
 //! [`Policy`] as those of `validate`.
 
 mod build;
+mod code;
 mod figures;
 mod file;
 mod findings;
@@ -13,7 +14,9 @@ mod targets;
 
 use std::{collections::BTreeSet, path::Path};
 
-use build::{Build, File};
+use build::{Build, File, Question};
+pub use code::CodeChange;
+use code::CodeReader;
 use findings::Change;
 pub use kernels::KernelChange;
 use rayon::prelude::*;
@@ -23,6 +26,7 @@ use serde::Serialize;
 use crate::{
     Error, Inputs, Location,
     check::{Fault, Finding, Policy, Rule, Severity},
+    model::artifact::Selection,
     target::TargetId,
 };
 
@@ -35,6 +39,9 @@ pub struct Diff {
     pub files: Vec<FileDiff>,
     /// The inputs that could not be read.
     pub errors: Vec<Error>,
+    /// The targets of both builds, chosen or not, to show when a filter matches nothing.
+    #[serde(skip)]
+    pub targets: BTreeSet<TargetId>,
 }
 
 /// One file that is in both builds.
@@ -58,13 +65,21 @@ pub struct FileDiff {
     pub kernels_added: usize,
     /// Those that are only in the old file, counted likewise.
     pub kernels_removed: usize,
-    /// Those whose name, arguments or resources differ.
+    /// Those whose name, arguments, resources or instructions differ.
     pub kernels_changed: Vec<KernelChange>,
+    /// The compared kernels whose instructions could not all be read or followed, and so may differ unseen.
+    pub code_not_compared: usize,
     /// The targets whose kernels could not be read on one side, such as SPIR-V.
     pub not_compared: BTreeSet<TargetId>,
 }
 
 impl Diff {
+    /// Whether any kernel was compared, or anything differs.
+    pub fn found_any(&self) -> bool {
+        !self.findings.is_empty()
+            || self.files.iter().any(|file| file.kernels_compared > 0 || !file.not_compared.is_empty())
+    }
+
     /// Whether both builds were read, and no finding is an error.
     pub fn passed(&self) -> bool {
         self.errors.is_empty() && self.findings.iter().all(|finding| finding.severity != Severity::Error)
@@ -85,21 +100,40 @@ pub fn diff(old: &Path, new: &Path, policy: &Policy) -> Diff {
 
 /// As [`diff`], for builds that are any [`Inputs`].
 pub fn compare(old: impl Into<Inputs>, new: impl Into<Inputs>, policy: &Policy) -> Diff {
+    compare_chosen(old, new, &Selection::default(), policy)
+}
+
+/// As [`compare`], for some targets and kernels alone.
+pub fn compare_chosen(old: impl Into<Inputs>, new: impl Into<Inputs>, selection: &Selection, policy: &Policy) -> Diff {
     let policy = &Policy { show_notes: true, ..policy.clone() };
-    let (old, new) = Build::read_both(&old.into(), &new.into());
+    let code = policy.severity(Rule::CodeChanged).map(|_| CodeReader::new(selection.kernel.is_some()));
+    let (old, new) = Build::read_both(&old.into(), &new.into(), &Question { selection, code: code.as_ref() });
     let paired = pairing::files(&old.files, &new.files);
     let compare = |(old, new): &(&File, &File)| {
-        let (summary, changes) = file::compare(old, new);
+        let (summary, changes) = file::compare(old, new, selection);
         (summary, findings::group(&new.path, changes, policy))
     };
-    let (files, mut weighed): (Vec<_>, Vec<_>) = paired.pairs.par_iter().map(compare).unzip();
+    let (mut files, mut weighed): (Vec<_>, Vec<_>) = paired.pairs.par_iter().map(compare).unzip();
     // A file that could not be read would look like one that is not there.
     if old.errors.is_empty() && new.errors.is_empty() {
         let changes = unpaired(&new, &old, &paired.removed, &paired.added);
         weighed.extend(changes.into_iter().map(|(path, changes)| findings::group(path, changes, policy)));
     }
     let findings = findings::worst_first(weighed.into_iter().flatten().collect());
-    Diff { findings, files, errors: old.errors.into_iter().chain(new.errors).collect() }
+    keep_text_of_one_kernel(&mut files);
+    let targets = &old.targets | &new.targets;
+    Diff { findings, files, targets, errors: old.errors.into_iter().chain(new.errors).collect() }
+}
+
+fn keep_text_of_one_kernel(files: &mut [FileDiff]) {
+    let changes = files.iter().flat_map(|file| &file.kernels_changed).filter(|kernel| kernel.code.is_some());
+    if changes.map(|kernel| &kernel.name).collect::<BTreeSet<_>>().len() > 1 {
+        for code in
+            files.iter_mut().flat_map(|file| &mut file.kernels_changed).filter_map(|kernel| kernel.code.as_mut())
+        {
+            code.lines.clear();
+        }
+    }
 }
 
 /// The changes, by path, that come of files being in only one build.

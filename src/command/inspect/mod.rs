@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::{
     Artifact, Inputs, Result,
     base::demangle,
-    format::code_object::{CodeObject, Descriptor, Kernel, SymbolKind, Symbols},
+    format::code_object::{Advice, CodeObject, Descriptor, Kernel, SymbolKind, Symbols},
     io::input::{self, InputSummary},
     model::artifact::{Bundle, Content, Entry, Selection, Usage},
     target::TargetId,
@@ -117,6 +117,8 @@ pub struct InspectedKernel {
     /// What it uses.
     #[serde(flatten)]
     pub usage: Usage,
+    /// What would raise its occupancy; null if fewer registers or less LDS would not.
+    pub advice: Option<Advice>,
     /// The size of its own instructions, without the functions that it calls.
     pub code_size: Option<u64>,
     /// Every metadata key but `.args`, as it is stored.
@@ -250,6 +252,11 @@ impl InspectedKernel {
             name: kernel.name.to_owned(),
             demangled: demangle::signature(kernel.name).into_owned(),
             usage: Usage::of(object.header().processor(), kernel, descriptor.as_ref()),
+            advice: object
+                .header()
+                .processor()
+                .zip(descriptor)
+                .and_then(|(processor, it)| Advice::of(processor, kernel, &it)),
             code_size: symbols.entry_point(kernel).map(|function| function.size),
             metadata: kernel.keys.decode(&[".args"])?,
             args: kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<_>>()?,

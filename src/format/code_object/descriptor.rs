@@ -127,6 +127,22 @@ impl Descriptor {
         inputs.sum::<u64>() + self.preloaded_dwords()
     }
 
+    /// Whether `s[0:3]` start as the buffer descriptor for scratch.
+    pub fn has_scratch_buffer(&self) -> bool {
+        self.read(&fields::SEGMENT_BUFFER) == 1
+    }
+
+    /// The first of the two SGPRs that start as the pointer to the arguments, if the kernel asks for it.
+    pub fn kernarg_pointer_sgpr(&self) -> Option<u64> {
+        let pointers = self.read(&fields::DISPATCH_POINTER) + self.read(&fields::QUEUE_POINTER);
+        (self.read(&fields::KERNARG_POINTER) == 1).then(|| 4 * self.read(&fields::SEGMENT_BUFFER) + 2 * pointers)
+    }
+
+    /// The VGPRs after its own that the two halves of a wave64 share.
+    pub fn shared_vgprs(&self) -> u64 {
+        if fields::SHARED_VGPRS.exists_on(self.generation) { self.read(&fields::SHARED_VGPRS) * 8 } else { 0 }
+    }
+
     /// The dwords of arguments that are preloaded into SGPRs.
     pub fn preloaded_dwords(&self) -> u64 {
         self.read(&fields::PRELOAD_LENGTH)

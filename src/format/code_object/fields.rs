@@ -105,10 +105,11 @@ pub(super) const PRIVATE_SEGMENT: Field = field("enable_private_segment", RSRC2,
 pub(super) const USER_SGPRS: Field = field("user_sgpr_count", RSRC2, 1, 5).between(Gfx6, Gfx12);
 pub(super) const WIDE_USER_SGPRS: Field = field("user_sgpr_count", RSRC2, 1, 6).only(&[Gfx125x]);
 pub(super) const ACCUM_OFFSET: Field = field("granulated_accum_offset", RSRC3, 0, 6).between(Gfx90a, Gfx94x);
+pub(super) const SHARED_VGPRS: Field = field("shared_vgpr_count", RSRC3, 0, 4).between(Gfx10, Gfx11);
 pub(super) const SEGMENT_BUFFER: Field = field("user_sgpr_private_segment_buffer", PROPERTIES, 0, 1);
-const DISPATCH_POINTER: Field = field("user_sgpr_dispatch_ptr", PROPERTIES, 1, 1);
-const QUEUE_POINTER: Field = field("user_sgpr_queue_ptr", PROPERTIES, 2, 1);
-const KERNARG_POINTER: Field = field("user_sgpr_kernarg_segment_ptr", PROPERTIES, 3, 1);
+pub(super) const DISPATCH_POINTER: Field = field("user_sgpr_dispatch_ptr", PROPERTIES, 1, 1);
+pub(super) const QUEUE_POINTER: Field = field("user_sgpr_queue_ptr", PROPERTIES, 2, 1);
+pub(super) const KERNARG_POINTER: Field = field("user_sgpr_kernarg_segment_ptr", PROPERTIES, 3, 1);
 const DISPATCH_ID: Field = field("user_sgpr_dispatch_id", PROPERTIES, 4, 1);
 pub(super) const FLAT_SCRATCH_INIT: Field = field("user_sgpr_flat_scratch_init", PROPERTIES, 5, 1);
 const SEGMENT_SIZE: Field = field("user_sgpr_private_segment_size", PROPERTIES, 6, 1);
@@ -175,7 +176,7 @@ pub(super) static ALL: &[Field] = &[
     field("exception_int_div_zero", RSRC2, 30, 1),
     ACCUM_OFFSET,
     field("tg_split", RSRC3, 16, 1).between(Gfx90a, Gfx94x),
-    field("shared_vgpr_count", RSRC3, 0, 4).between(Gfx10, Gfx11),
+    SHARED_VGPRS,
     field("inst_pref_size", RSRC3, 4, 6).only(&[Gfx11]),
     field("inst_pref_size", RSRC3, 4, 8).since(Gfx12),
     field("trap_on_start", RSRC3, 10, 1).only(&[Gfx11]),

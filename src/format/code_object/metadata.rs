@@ -13,7 +13,20 @@ use crate::{Result, base::msgpack::Cursor};
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Keys<'a>(&'a [u8]);
 
-impl Keys<'_> {
+impl<'a> Keys<'a> {
+    /// The value of one key, if it is text.
+    pub fn text(&self, wanted: &str) -> Option<&'a str> {
+        let mut found = None;
+        let read = Cursor::new(self.0).map("the metadata", |key, value| {
+            let value = value.skip()?;
+            if key == wanted.as_bytes() {
+                found = value.text();
+            }
+            Ok(())
+        });
+        read.ok().and(found)
+    }
+
     /// The keys and their values, but for those named in `except`.
     pub fn decode(&self, except: &[&str]) -> Result<Map<String, Value>> {
         let mut keys = Map::new();

@@ -31,7 +31,7 @@ use object::{
     LittleEndian, elf,
     read::elf::{FileHeader, SectionHeader, SectionTable},
 };
-pub use occupancy::{Limiter, Occupancy};
+pub use occupancy::{Advice, Limiter, Occupancy};
 pub use symbols::{Symbol, SymbolKind, Symbols};
 
 use crate::{

@@ -46,6 +46,52 @@ pub struct Occupancy {
     pub limited_by: Option<Limiter>,
 }
 
+/// What would fit more waves: the most that the kernel may use of each resource that stands in the way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Advice {
+    /// The waves for each SIMD that this would give.
+    pub waves: u64,
+    /// VGPRs, AGPRs included; null if they are few enough.
+    pub vgprs: Option<u64>,
+    /// SGPRs; null if they are few enough.
+    pub sgprs: Option<u64>,
+    /// Bytes of static LDS; null if they are few enough.
+    pub lds: Option<u64>,
+}
+
+impl fmt::Display for Advice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limits = [(self.vgprs, "VGPRs"), (self.sgprs, "SGPRs"), (self.lds, "bytes of LDS")];
+        let limits: Vec<_> = limits.iter().filter_map(|(most, unit)| Some(format!("{} {unit}", (*most)?))).collect();
+        write!(f, "{} would give {} waves", limits.join(" and "), self.waves)
+    }
+}
+
+impl Advice {
+    /// The smallest step up. `None` at the maximum, and where only another work-group size would help.
+    pub fn of(processor: &Processor, kernel: &Kernel<'_>, descriptor: &Descriptor) -> Option<Self> {
+        let now = Occupancy::of(processor, kernel, descriptor)?.waves;
+        let (generation, resources) = (processor.generation?, processor.resources?);
+        let groups = Groups::new(generation, resources, kernel, descriptor);
+        let mut waves = groups.waves(0);
+        // The largest amount, up to the one in use, that allows more waves than now; `None` if the one in use does.
+        let mut most = |used: u64, step: u64, allows: &dyn Fn(u64) -> u64| {
+            let smaller = (0..=used.min(1 << 20) / step).rev().map(|count| count * step);
+            let amount = [used].into_iter().chain(smaller).find(|amount| allows(*amount) > now).unwrap_or(0);
+            waves = waves.min(allows(amount));
+            (amount < used).then_some(amount)
+        };
+        let lds = kernel.group_segment_fixed_size.unwrap_or(descriptor.group_segment_fixed_size());
+        let lds = most(lds, 256, &|bytes| groups.waves(bytes));
+        let sgprs = most(kernel.sgpr_count.unwrap_or(0), 1, &|count| by_sgprs(generation, count));
+        // Where something else is the limit, the compiler has padded the descriptor up to it.
+        let granted = descriptor.vgprs()?;
+        let needed = kernel.vgpr_count.filter(|_| lds.is_some() || sgprs.is_some()).unwrap_or(granted);
+        let vgprs = most(needed, 1, &|count| waves_with(resources, descriptor, count));
+        (waves > now).then_some(Self { waves, vgprs, sgprs, lds })
+    }
+}
+
 impl Occupancy {
     /// `None` if the processor's limits are unknown.
     pub fn of(processor: &Processor, kernel: &Kernel<'_>, descriptor: &Descriptor) -> Option<Self> {
@@ -80,9 +126,13 @@ impl Occupancy {
 }
 
 fn by_vgprs(resources: Resources, descriptor: &Descriptor) -> Option<u64> {
+    Some(waves_with(resources, descriptor, descriptor.vgprs()?))
+}
+
+fn waves_with(resources: Resources, descriptor: &Descriptor, vgprs: u64) -> u64 {
     let scale = 64 / descriptor.wavefront_size();
     let granule = resources.vgpr_granule * scale;
-    Some((resources.vgpr_file * scale / (descriptor.vgprs()?.max(1).div_ceil(granule).saturating_mul(granule))).max(1))
+    (resources.vgpr_file * scale / vgprs.max(1).div_ceil(granule).saturating_mul(granule)).max(1)
 }
 
 fn by_sgprs(generation: Generation, sgprs: u64) -> u64 {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::{Bundle, Content, Entry, Usage};
 use crate::{
     Result,
+    analysis::isa::Program,
     format::{
         bitcode::Module,
         code_object::{CodeObject, Descriptor, Kernel, Metadata, Symbols},
@@ -114,6 +115,11 @@ impl MachineCode<'_> {
     /// The descriptor of one of its kernels; `None` if the kernel's `.symbol` names none.
     pub fn descriptor(&self, kernel: &Kernel<'_>) -> Option<Descriptor> {
         self.object.descriptor(&self.symbols, kernel)
+    }
+
+    /// Its instructions.
+    pub fn program(&self) -> Result<Program<'_>> {
+        Program::new(&self.object, &self.symbols).map_err(|error| self.bundle.locate_in_entry(self.entry, error))
     }
 
     /// The figures of one of its kernels.

@@ -1,9 +1,13 @@
 //! `--target` and `--kernel`: which entries and kernels a question is about.
 
+use std::sync::{Arc, LazyLock};
+
 use regex::Regex;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Bundle, Entry};
-use crate::{base::demangle, format::bitcode::Module, target::TargetId};
+use crate::{Error, Result, base::demangle, format::bitcode::Module, target::TargetId};
 
 /// A filter on entries and kernels. The default keeps every device entry and kernel.
 #[derive(Debug, Clone, Default)]
@@ -14,7 +18,37 @@ pub struct Selection {
     pub kernel: Option<Regex>,
 }
 
+/// A chosen entry that could not be decoded.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct NotDecoded {
+    /// The file.
+    pub path: Arc<str>,
+    /// The entry's target.
+    pub target: Arc<str>,
+    /// Why not.
+    pub reason: &'static str,
+}
+
 impl Selection {
+    /// A kernel pattern from what a user typed: a regular expression, or a signature as a profiler or a log prints it.
+    ///
+    /// ```
+    /// let pattern = gfxbin::artifact::Selection::pattern("void fwd<float, 64u>(const float *, int) [clone .kd]")?;
+    /// assert!(pattern.is_match("fwd<float, 64>(float const*, int)"));
+    /// # Ok::<(), gfxbin::Error>(())
+    /// ```
+    pub fn pattern(typed: &str) -> Result<Regex> {
+        let refuse =
+            |error: regex::Error| Error::refused(format!("\"{typed}\" is no regular expression or signature: {error}"));
+        let name = typed.trim().trim_end_matches("[clone .kd]").trim_end().trim_end_matches(".kd");
+        let is_signature = name.contains([' ', '<']) || name.ends_with(')') || typed.ends_with(".kd");
+        match (Regex::new(typed), is_signature) {
+            (as_typed, false) => as_typed.map_err(refuse),
+            (Ok(_), true) => Regex::new(&format!("(?:{typed})|{}", signature_pattern(name))).map_err(refuse),
+            (Err(_), true) => Regex::new(&signature_pattern(name)).map_err(refuse),
+        }
+    }
+
     /// Whether this keeps less than everything.
     pub fn is_filtering(&self) -> bool {
         !self.targets.is_empty() || self.kernel.is_some()
@@ -48,4 +82,26 @@ impl Selection {
             .as_ref()
             .is_none_or(|pattern| pattern.is_match(name) || pattern.is_match(&demangle::signature(name)))
     }
+}
+
+/// Matches a signature whatever its spacing, and without what demanglers disagree on: the return type, the place of
+/// `const`, and the casts and suffixes of numbers.
+fn signature_pattern(signature: &str) -> String {
+    static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"\([0-9A-Za-z_: ]+\) *(-?[0-9]+)|(-?[0-9]+)[uUlL]*(?-u:\b)|[0-9A-Za-z_]+|[^ ]").ok()
+    });
+    let signature = signature.trim_start_matches("__global__ ").trim_start_matches("void ");
+    let mut pattern = String::new();
+    for token in TOKEN.iter().flat_map(|token| token.captures_iter(signature)) {
+        let text = token.get_match().as_str();
+        match token.get(1).or(token.get(2)) {
+            Some(number) => pattern += &format!(r"(?:\([^()]*\))?{}[ul]* *", number.as_str()),
+            None if text == "const" => {}
+            None if ["*", "&", ",", ">", ")"].contains(&text) => {
+                pattern += &format!("(?:const *)?{} *", regex::escape(text))
+            }
+            None => pattern += &format!("{} *", regex::escape(text)),
+        }
+    }
+    pattern
 }

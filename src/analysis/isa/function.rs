@@ -1,0 +1,157 @@
+//! What is known of one function once its control flow has been followed.
+
+use std::{fmt::Write, ops::Range, sync::OnceLock};
+
+use super::{
+    decode::{Decoder, Instruction},
+    mix::Counts,
+};
+
+/// A scalar load from the argument segment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ArgumentLoad {
+    /// The instruction's address.
+    pub address: u64,
+    /// The bytes that it loads. Compilers widen loads, so some may go unused.
+    pub bytes: Range<u64>,
+}
+
+/// An instruction that computes, or goes to, an address that is no operand of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    /// The instruction's address.
+    pub from: u64,
+    /// The address in question.
+    pub to: u64,
+}
+
+/// What can be reached from one entry point, without entering callees.
+#[derive(Debug)]
+pub struct Function<'a> {
+    /// Its entry point.
+    pub address: u64,
+    /// Its bytes, reachable or not, without trailing padding.
+    pub code: &'a [u8],
+    /// The decoder for its processor and wave size.
+    pub decoder: &'static Decoder,
+    /// The highest SGPR, VGPR and AGPR, each plus one, in the order of `File`.
+    pub(super) highest: [i16; 4],
+    /// The addresses of reachable words that are no instruction. No path is followed past one.
+    pub unknown: Vec<u64>,
+    /// Its calls and tail calls.
+    pub calls: Vec<Reference>,
+    /// Its jumps and calls through registers that stay inside it.
+    pub long_jumps: Vec<Reference>,
+    /// The instructions whose constant is a distance to something else, by address.
+    pub relative: Vec<Reference>,
+    /// The calls and jumps whose destination is unknown.
+    pub unfollowed: usize,
+    /// The addresses of its scratch accesses, in order.
+    pub scratch: Vec<u64>,
+    /// Its loads of arguments.
+    pub argument_loads: Vec<ArgumentLoad>,
+    /// The loaded bytes that each operand reads. Only the first dword of each is certain to matter.
+    pub argument_uses: Vec<Range<u64>>,
+    /// Whether it sets its own number of VGPRs.
+    pub allocates_vgprs: bool,
+    pub(super) counts: Counts,
+    /// Some path ends the wave or returns.
+    pub(super) exits: bool,
+    pub(super) traps: bool,
+    /// It writes memory that others can see.
+    pub(super) stores: bool,
+    /// It loops or sleeps.
+    pub(super) lingers: bool,
+    /// Its scratch accesses in loops, and the functions that it calls there. Many kernels may ask a callee for these.
+    pub(super) in_loops: OnceLock<(usize, Vec<u64>)>,
+    pub(super) fingerprint: OnceLock<u128>,
+    /// For each dword, whether a reachable instruction starts there.
+    pub(super) reached: Vec<bool>,
+}
+
+impl<'a> Function<'a> {
+    pub(super) fn new(address: u64, code: &'a [u8], decoder: &'static Decoder) -> Self {
+        Self {
+            address,
+            code,
+            decoder,
+            highest: [0; 4],
+            unknown: Vec::new(),
+            calls: Vec::new(),
+            long_jumps: Vec::new(),
+            relative: Vec::new(),
+            unfollowed: 0,
+            scratch: Vec::new(),
+            argument_loads: Vec::new(),
+            argument_uses: Vec::new(),
+            allocates_vgprs: false,
+            counts: Counts::default(),
+            exits: false,
+            traps: false,
+            stores: false,
+            lingers: false,
+            in_loops: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+            reached: vec![false; code.len().div_ceil(4)],
+        }
+    }
+
+    /// Whether a reachable instruction, or unknown word, starts at this offset of [`Self::code`].
+    #[inline]
+    pub fn is_reached(&self, offset: usize) -> bool {
+        self.reached.get(offset / 4).copied().unwrap_or(false)
+    }
+
+    /// The offset in [`Self::code`] of an address, if it lies there.
+    #[inline]
+    pub fn offset_of(&self, address: u64) -> Option<usize> {
+        usize::try_from(address.checked_sub(self.address)?).ok().filter(|offset| *offset < self.code.len())
+    }
+
+    /// Its bytes from `address` on.
+    pub fn code_at(&self, address: u64) -> &'a [u8] {
+        self.offset_of(address).and_then(|offset| self.code.get(offset..)).unwrap_or_default()
+    }
+
+    /// Appends the directive for the data at `address`: one dword, or the bytes that are left.
+    pub fn write_data(&self, address: u64, out: &mut String) {
+        let bytes = self.code_at(address);
+        _ = match bytes.first_chunk() {
+            Some(dword) => write!(out, ".long {:#010x}", u32::from_le_bytes(*dword)),
+            None => write!(out, ".byte {}", crate::base::words::join(bytes)),
+        };
+    }
+
+    /// The instructions that hold a distance to something outside it, by address.
+    pub fn distances(&self) -> Vec<Reference> {
+        let is_direct = |call: &&Reference| {
+            self.decoder.decode(self.code_at(call.from)).is_some_and(|it| it.branch_target(call.from).is_some())
+        };
+        let outward = self.relative.iter().filter(|reference| self.offset_of(reference.to).is_none());
+        let mut distances: Vec<_> = outward.chain(self.calls.iter().filter(is_direct)).copied().collect();
+        distances.sort_unstable();
+        distances
+    }
+
+    /// Its reachable instructions, by address.
+    pub fn reachable(&self) -> impl Iterator<Item = (u64, Instruction)> {
+        let offsets = (0..self.code.len()).step_by(4).filter(|offset| self.is_reached(*offset));
+        offsets
+            .filter_map(|offset| Some((self.address + offset as u64, self.decoder.decode(self.code.get(offset..)?)?)))
+    }
+
+    pub(super) fn trim_padding(&mut self) {
+        const S_NOP: u32 = 0xbf80_0000;
+        const S_CODE_END: u32 = 0xbf9f_0000;
+        let last = self.reached.iter().rposition(|reached| *reached).map(|dword| dword * 4);
+        let size_at =
+            |offset| self.code.get(offset..).and_then(|code| self.decoder.decode(code)).map_or(4, |it| it.size());
+        let reached_end = last.map_or(0, |offset| offset + size_at(offset));
+        while let Some((rest, word)) = self.code.split_last_chunk()
+            && rest.len() >= reached_end
+            && matches!(u32::from_le_bytes(*word), 0 | S_NOP | S_CODE_END)
+        {
+            self.code = rest;
+        }
+    }
+}

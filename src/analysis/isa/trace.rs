@@ -1,0 +1,359 @@
+//! Follows one function's control flow, and notes what its reachable instructions do.
+//!
+//! Each instruction is decoded once, with the scalar registers as the first path to reach it left them. So whatever is
+//! noted is true of at least one path.
+
+use super::{
+    decode::{Action, Class, Decoder, File, Flow, Form, Instruction, Registers, Value, higher, sgpr_set},
+    function::{ArgumentLoad, Function, Reference},
+    layout::Layout,
+    scalars::{Known, Scalars, sgprs, union},
+};
+
+/// The trap that compilers emit to abort. The handler returns from the others.
+const ABORT: i64 = 2;
+/// Past this many branches not yet followed, a path forgets its registers, so that memory stays in proportion.
+const MAX_SAVED_STATES: usize = 4096;
+
+/// Where a trace begins.
+pub(super) struct Start<'a> {
+    pub address: u64,
+    pub code: &'a [u8],
+    pub scalars: Scalars,
+    pub is_kernel: bool,
+}
+
+pub(super) fn trace<'a>(layout: &Layout<'a>, decoder: &'static Decoder, start: Start<'a>) -> Function<'a> {
+    let Start { address, code, scalars, is_kernel } = start;
+    let mut walk = Walk {
+        layout,
+        function: Function::new(address, code, decoder),
+        is_kernel,
+        scalars,
+        pending: vec![],
+        saved: Vec::new(),
+        restored_calls: Vec::new(),
+        subroutines: Vec::new(),
+        has_subroutines: false,
+    };
+    walk.follow(0);
+    loop {
+        if let Some((offset, banks)) = walk.pending.pop() {
+            let saved = if walk.saved.len() > walk.pending.len() { walk.saved.pop() } else { None };
+            walk.scalars = saved.unwrap_or(Scalars::UNKNOWN);
+            walk.scalars.banks = banks;
+            walk.follow(offset);
+        } else if walk.has_subroutines
+            && let Some(offset) = walk.subroutines.pop()
+        {
+            walk.scalars = Scalars::UNKNOWN;
+            walk.follow(offset);
+        } else {
+            return walk.finish();
+        }
+    }
+}
+
+struct Walk<'w, 'a> {
+    layout: &'w Layout<'a>,
+    function: Function<'a>,
+    is_kernel: bool,
+    scalars: Scalars,
+    /// The offsets of branch targets yet to follow, and the VGPR banks there.
+    pending: Vec<(usize, u8)>,
+    /// The registers at the first of those.
+    saved: Vec<Scalars>,
+    /// The calls through an address that was spilled and read back.
+    restored_calls: Vec<u64>,
+    /// The offsets of the addresses that it computes inside itself. Hand-written code picks one, and calls it later.
+    subroutines: Vec<usize>,
+    has_subroutines: bool,
+}
+
+/// Whether its result may be worth knowing.
+#[inline]
+fn computes(form: &Form) -> bool {
+    use Action::*;
+    matches!(
+        form.action,
+        Move | MoveImmediate | GetPc | Add | Subtract | AddCarry | SubtractBorrow | SignExtend | Absolute | ReadLane
+    )
+}
+
+#[inline]
+fn needs_decoding(form: &Form) -> bool {
+    matches!(form.class, Class::Control | Class::Scratch | Class::ScalarMemory)
+        | matches!(form.action, Action::SetBanks | Action::AllocateVgprs | Action::Sleep)
+}
+
+impl<'a> Walk<'_, 'a> {
+    fn follow(&mut self, mut offset: usize) {
+        loop {
+            offset = self.skim(offset);
+            let Some(reached @ false) = self.function.reached.get_mut(offset / 4) else { return };
+            *reached = true;
+            let address = self.function.address + offset as u64;
+            let code = self.function.code.get(offset..).unwrap_or_default();
+            let Some(instruction) = self.function.decoder.decode(code) else {
+                return self.function.unknown.push(address);
+            };
+            let instruction = instruction.with_vgpr_banks(self.scalars.banks);
+            let goes_on = self.transfer(&instruction, address);
+            self.execute(&instruction, address);
+            if !goes_on {
+                return;
+            }
+            offset += instruction.size();
+        }
+    }
+
+    /// Does what [`Self::execute`] would for the instructions that only name registers, and stops at any other.
+    #[inline]
+    fn skim(&mut self, mut offset: usize) -> usize {
+        if self.scalars.banks != 0 {
+            return offset;
+        }
+        let (mut highest, mut stores) = (self.function.highest, false);
+        let Function { code, decoder, reached, counts, .. } = &mut self.function;
+        while let Some(reached @ false) = reached.get_mut(offset / 4)
+            && let Some((form, footprint)) = code.get(offset..).and_then(|code| decoder.footprint(code))
+        {
+            let may_be_known = self.scalars.knows_any(footprint.reads) | (footprint.reads == [0; 2]);
+            if needs_decoding(form)
+                | (computes(form) & may_be_known)
+                | self.scalars.has_unused_argument(footprint.reads)
+            {
+                break;
+            }
+            *reached = true;
+            counts.count(form.class, form.action);
+            stores |= form.stores;
+            highest = higher(highest, footprint.ends);
+            self.scalars.forget(footprint.writes);
+            offset += usize::from(footprint.ends[3].cast_unsigned());
+        }
+        self.function.highest = highest;
+        self.function.stores |= stores;
+        offset
+    }
+
+    fn execute(&mut self, instruction: &Instruction, address: u64) {
+        let form = instruction.form();
+        if form.class == Class::Scratch || (form.class == Class::Memory && self.uses_scratch_buffer(instruction)) {
+            self.function.scratch.push(address);
+            self.function.counts.count(Class::Scratch, form.action);
+        } else {
+            self.function.stores |= form.stores;
+            self.function.counts.count(form.class, form.action);
+        }
+        match form.action {
+            Action::Load(size) if form.class == Class::ScalarMemory => {
+                return self.load_scalars(instruction, address, size);
+            }
+            Action::SetBanks => self.scalars.banks = instruction.sets_vgpr_banks().unwrap_or(0),
+            Action::AllocateVgprs => self.function.allocates_vgprs = true,
+            Action::Sleep => self.function.lingers = true,
+            _ if computes(form) => return self.compute(instruction, address),
+            _ => {}
+        }
+        self.note_operands(instruction);
+    }
+
+    /// Notes the registers named and the arguments read, and forgets the SGPRs written.
+    fn note_operands(&mut self, instruction: &Instruction) {
+        let mut written = [0; 2];
+        instruction.for_each_operand(|operand| {
+            let Value::Registers(registers) = operand.value else { return };
+            if let Some(highest) = self.function.highest.get_mut(registers.file as usize) {
+                *highest = registers.range().end.cast_signed().max(*highest);
+            }
+            if registers.file == File::Scalar {
+                let set = sgpr_set(registers.first, registers.count);
+                if operand.read && self.scalars.has_unused_argument(set) {
+                    self.note_use(instruction, registers);
+                }
+                if operand.written {
+                    written = union(written, set);
+                }
+            }
+        });
+        self.scalars.forget(written);
+    }
+
+    fn note_use(&mut self, instruction: &Instruction, registers: Registers) {
+        let Known::Argument(offset) = self.scalars.get(registers.first) else { return };
+        let most = match instruction.action() {
+            // Copies and spills move whole tuples, used or not.
+            Action::Move | Action::WriteLane => return,
+            Action::Packed => 1,
+            _ => registers.count,
+        };
+        let mut count = 1;
+        while count < most
+            && self.scalars.get(registers.first + count) == Known::Argument(offset.wrapping_add(4 * u32::from(count)))
+        {
+            count += 1;
+        }
+        self.scalars.mark_used(sgpr_set(registers.first, count));
+        self.function.argument_uses.push(u64::from(offset)..u64::from(offset) + 4 * u64::from(count));
+    }
+
+    /// Buffer instructions have no footprint, since their modifiers size their operands, so each comes here.
+    fn uses_scratch_buffer(&self, instruction: &Instruction) -> bool {
+        let descriptor = sgprs(instruction.operand(2)).filter(|registers| registers.count == 4);
+        descriptor.is_some_and(|registers| self.scalars.get(registers.first + 2) == Known::ScratchBuffer)
+    }
+
+    fn load_scalars(&mut self, instruction: &Instruction, address: u64, size: u8) {
+        let offset = self.segment_offset(instruction);
+        self.note_operands(instruction);
+        let (Some(offset), Some(destination)) = (offset, sgprs(instruction.operand(0))) else { return };
+        let bytes = u64::from(offset)..u64::from(offset) + u64::from(size);
+        self.function.argument_loads.push(ArgumentLoad { address, bytes });
+        for (register, dword) in destination.range().zip(0..) {
+            self.scalars.set(register, Known::Argument(offset.wrapping_add(4 * dword)));
+        }
+    }
+
+    /// Where in the argument segment a scalar load reads, if that is where it does.
+    fn segment_offset(&self, instruction: &Instruction) -> Option<u32> {
+        const NULL: [Value; 2] = [Value::Special(124), Value::Special(125)];
+        let Known::Segment(base) = self.scalars.pointer(sgprs(instruction.operand(1))?) else { return None };
+        let variable = match (instruction.operand(2), self.scalars.source(instruction, 2)[0]) {
+            (None, _) => 0,
+            // `null` and `m0` have swapped codes between generations.
+            (Some(value), _) if NULL.contains(&value) && instruction.to_string().contains("null") => 0,
+            (_, Known::Constant(offset)) if !instruction.to_string().contains("scale_offset") => offset,
+            _ => return None,
+        };
+        let offset = i64::from(base.cast_signed()) + i64::from(variable) + instruction.immediate().unwrap_or(0);
+        offset.try_into().ok()
+    }
+
+    fn compute(&mut self, instruction: &Instruction, address: u64) {
+        let mut result = self.scalars.result(instruction, address.try_into().unwrap_or(0));
+        self.note_operands(instruction);
+        let Some(destination) = sgprs(instruction.operand(0)) else { return };
+        let action = instruction.action();
+        let whole = match result {
+            [Known::Address(_), _] if action == Action::Add || action == Action::Subtract => result[0],
+            [Known::High, _] if action == Action::AddCarry => self.scalars.get(destination.first.wrapping_sub(1)),
+            _ => Known::Unknown,
+        };
+        if let Known::Address(to) = whole {
+            // The linker has yet to fill this distance in.
+            if self.layout.relocatable && instruction.operand(2) == Some(Value::Literal(0)) {
+                result = [Known::Unknown; 2];
+            } else {
+                self.function.relative.push(Reference { from: address, to: to.into() });
+                if action == Action::AddCarry {
+                    self.subroutines
+                        .extend(self.function.offset_of(to.into()).filter(|offset| offset.is_multiple_of(4)));
+                }
+            }
+        }
+        for (register, known) in destination.range().zip(result) {
+            self.scalars.set(register, known);
+        }
+    }
+
+    /// Follows a change of control, and says whether the next instruction may run too.
+    fn transfer(&mut self, instruction: &Instruction, address: u64) -> bool {
+        match instruction.flow() {
+            Flow::Next => true,
+            flow @ (Flow::Jump | Flow::Branch | Flow::Call) => {
+                match instruction.branch_target(address) {
+                    Some(to) => self.go_to(Reference { from: address, to }, flow == Flow::Call),
+                    None => self.function.unfollowed += 1,
+                }
+                flow != Flow::Jump
+            }
+            Flow::IndirectJump => {
+                self.go_through_register(instruction, address, false);
+                false
+            }
+            Flow::IndirectCall => {
+                self.go_through_register(instruction, address, true);
+                true
+            }
+            Flow::Trap => {
+                let aborts = instruction.immediate() == Some(ABORT);
+                self.function.traps |= aborts;
+                !aborts
+            }
+            Flow::End => {
+                self.function.exits = true;
+                false
+            }
+            Flow::Illegal => false,
+        }
+    }
+
+    fn go_to(&mut self, reference: Reference, is_call: bool) {
+        match self.function.offset_of(reference.to).filter(|offset| offset.is_multiple_of(4)) {
+            Some(offset) if offset > 0 || !is_call => {
+                self.has_subroutines |= is_call;
+                self.function.lingers |= reference.to <= reference.from;
+                if !self.function.is_reached(offset) {
+                    if self.pending.len() < MAX_SAVED_STATES {
+                        self.saved.push(self.scalars.clone());
+                    }
+                    self.pending.push((offset, self.scalars.banks));
+                }
+            }
+            // A compiler leaves a block that cannot be reached empty, at the very end.
+            None if !is_call && reference.to == self.function.address + self.function.code.len() as u64 => {}
+            _ => {
+                self.function.calls.push(reference);
+                self.function.exits |= !is_call;
+                if is_call {
+                    self.scalars.forget_after_call();
+                }
+            }
+        }
+    }
+
+    fn go_through_register(&mut self, instruction: &Instruction, from: u64, is_call: bool) {
+        let pair = sgprs(instruction.operand(usize::from(is_call)));
+        match pair.map_or(Known::Unknown, |pair| self.scalars.pointer(pair)) {
+            Known::Address(to) => {
+                let reference = Reference { from, to: to.into() };
+                if self.function.offset_of(reference.to).is_some() {
+                    self.function.long_jumps.push(reference);
+                }
+                // A tail call to the next function is no branch to the end of this one.
+                let is_function =
+                    reference.to != self.function.address && self.layout.function_at(reference.to).is_some();
+                self.function.exits |= is_function && !is_call;
+                return self.go_to(reference, is_call || is_function);
+            }
+            Known::Impossible if !is_call => {}
+            Known::Restored if is_call => self.restored_calls.push(from),
+            // A return: from a function, or from a subroutine of a hand-written kernel.
+            _ if !is_call && !self.is_kernel => self.function.exits = true,
+            _ if !is_call && self.has_subroutines => {}
+            _ if is_call && self.is_kernel && !self.subroutines.is_empty() && self.has_subroutines => return,
+            _ => self.function.unfollowed += 1,
+        }
+        self.scalars.forget_after_call();
+    }
+
+    fn finish(self) -> Function<'a> {
+        let Self { layout, mut function, restored_calls, .. } = self;
+        if let Some(&from) = restored_calls.first() {
+            // The address that was spilled is one of those that the function computes.
+            let is_function = |reference: &&Reference| layout.function_at(reference.to).is_some();
+            let taken: Vec<_> =
+                function.relative.iter().filter(is_function).map(|it| Reference { from, to: it.to }).collect();
+            function.unfollowed += if taken.is_empty() { restored_calls.len() } else { 0 };
+            function.calls.extend(taken);
+        }
+        function.calls.sort_unstable();
+        function.relative.sort_unstable();
+        function.long_jumps.sort_unstable();
+        function.scratch.sort_unstable();
+        function.argument_loads.sort_unstable_by_key(|load| load.address);
+        function.trim_padding();
+        function
+    }
+}
