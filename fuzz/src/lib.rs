@@ -38,6 +38,20 @@ pub fn containers(data: &[u8]) {
     }
 }
 
+/// The search of data. What it finds lies inside the data, and no two finds overlap.
+pub fn embedded(data: &[u8]) {
+    // An IREE module is searched from its first byte to its last.
+    let module = [b"\0\0\0\0\x08\0\0\0IREE", data].concat();
+    containers(&module);
+    let Ok(artifact) = Artifact::parse("input".into(), None, module.into()) else { return };
+    let mut end = 0;
+    for bundle in &artifact.bundles {
+        assert!(bundle.offset >= end, "bytes were found twice");
+        end = bundle.offset + bundle.size;
+    }
+    assert!(end <= artifact.data.len() as u64);
+}
+
 /// ELF notes, MessagePack, symbols and descriptors.
 pub fn code_object(data: &[u8]) {
     let Ok(object) = CodeObject::parse(data) else { return };
@@ -123,7 +137,7 @@ pub fn commands(data: &[u8]) {
     show(&gfxbin::explain::explain(paths, &Machine::named(&["gfx90a", "gfx1103"]).expect("two GPUs"), None));
 }
 
-/// Wheels, tar files and Debian packages, and the files in which libraries keep their kernels.
+/// Packages and images of every format, and the files in which libraries keep their kernels.
 pub fn packages(data: &[u8]) {
     drop((kpack::Marker::parse(data), kpack::items(data)));
     drop(["dat", "yaml", "dat.zlib"].map(|suffix| tensile::shards(&format!("index.{suffix}"), data)));

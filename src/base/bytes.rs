@@ -1,5 +1,7 @@
 //! The checked reader that every file-supplied offset and length goes through.
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+
 use crate::{Error, Result};
 
 /// The `size` bytes at `offset`, or an error that names `what` and the offset.
@@ -22,6 +24,19 @@ pub(crate) fn head(data: &[u8], size: u64) -> &[u8] {
 /// Where `part`, a subslice of `whole`, starts in it.
 pub(crate) fn offset_in(whole: &[u8], part: &[u8]) -> u64 {
     part.as_ptr().addr().saturating_sub(whole.as_ptr().addr()) as u64
+}
+
+/// A search for a few constant strings at once, which uses vector instructions and takes microseconds to set up.
+pub(crate) fn searcher(strings: &[&[u8]]) -> AhoCorasick {
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+    builder.build(strings).expect("a few short strings are within the automaton's limits")
+}
+
+/// How many zeros `data` starts with.
+pub(crate) fn leading_zeros(data: &[u8]) -> u64 {
+    let in_blocks = 32 * data.as_chunks::<32>().0.iter().take_while(|block| **block == [0; 32]).count();
+    (in_blocks + data.split_at(in_blocks).1.iter().take_while(|byte| **byte == 0).count()) as u64
 }
 
 /// A cursor over little-endian fields.

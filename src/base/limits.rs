@@ -65,7 +65,7 @@ pub fn unpacked_size(size: u64) -> Limit {
 pub fn false_leads(size: u64) -> Limit {
     Limit {
         what: "the work in bytes on data that only starts as device code does",
-        most: size.saturating_mul(64).saturating_add(1 << 30),
+        most: size.saturating_mul(32).saturating_add(256 << 20),
     }
 }
 

@@ -220,12 +220,17 @@ fn pool(
         let Some(library) = directory.library() else { continue };
         pool_of.extend(directory.files().map(|file| (file.clone(), pools.len())));
         let mut examined = Examined::new(library, Vec::new());
-        let needs_mapping = users.iter().any(|(_, user)| user.needs_mapping && user.looks_in(&directory.path));
+        let needs_mapping = users
+            .iter()
+            .any(|(_, user)| user.needs_mapping && user.looks_in(&directory.path, &examination.inputs.links));
         tensile::check(directory, needs_mapping, question, &mut examined, &mut examination.inputs.errors);
         found.push(&directory.path);
         pools.push(examined);
     }
-    for (position, user) in users.iter().filter(|(_, user)| !found.iter().any(|directory| user.looks_in(directory))) {
+    for (position, user) in users
+        .iter()
+        .filter(|(_, user)| !found.iter().any(|directory| user.looks_in(directory, &examination.inputs.links)))
+    {
         if let Some(examined) = examination.libraries.get_mut(*position) {
             examined.files.push(FileFaults::one(examined.library.path.clone(), user.missing_directory()));
         }

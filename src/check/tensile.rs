@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use memchr::memmem;
@@ -16,6 +16,7 @@ use crate::{
         host::HostFile,
         tensile::{self, HELPER_KERNELS, MAPPING},
     },
+    io::input::{Links, normalized},
     model::runtime::{TensileDirectory, TensileFile, TensileFolder},
     target::Gpu,
 };
@@ -25,6 +26,7 @@ const VARIABLE: &str = "_TENSILE_LIBPATH";
 
 /// A library that opens a Tensile directory, known by the strings that it needs for that.
 pub(super) struct User {
+    path: Location,
     is_on_disk: bool,
     variables: Vec<String>,
     /// Where it looks: on disk, or where its package installs things.
@@ -59,17 +61,25 @@ impl User {
             directories = vec![set.into()];
         }
         let needs_mapping = memmem::find(constants, MAPPING.as_bytes()).is_some();
-        Some(Self { is_on_disk: artifact.file.is_some(), variables, directories, needs_mapping })
+        Some(Self {
+            path: artifact.path.clone(),
+            is_on_disk: artifact.file.is_some(),
+            variables,
+            directories,
+            needs_mapping,
+        })
     }
 
     fn real_directories(&self) -> impl Iterator<Item = PathBuf> {
         self.directories.iter().filter(|_| self.is_on_disk).filter_map(|directory| directory.canonicalize().ok())
     }
 
-    pub(super) fn looks_in(&self, directory: &Location) -> bool {
+    pub(super) fn looks_in(&self, directory: &Location, links: &Links) -> bool {
         if directory.package().is_some() {
             let installed = normalized(Path::new(directory.innermost()));
-            return !self.is_on_disk && self.directories.iter().any(|own| normalized(own) == installed);
+            return !self.is_on_disk
+                && links.image_of(&self.path) == links.image_of(directory)
+                && self.directories.iter().any(|own| links.seen_from(&self.path, own) == installed);
         }
         let real = Path::new(&directory.to_string()).canonicalize();
         real.is_ok_and(|real| self.real_directories().any(|own| own == real))
@@ -95,19 +105,6 @@ fn strings_ending_in(data: &[u8], end: &str) -> Vec<String> {
         strings.insert(format!("{}{end}", String::from_utf8_lossy(before.split_at(start - length).1)));
     }
     strings.into_iter().collect()
-}
-
-/// `path` with `.` and `..` resolved as text.
-fn normalized(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components().filter(|component| *component != Component::CurDir) {
-        if component == Component::ParentDir && normal.file_name().is_some() {
-            normal.pop();
-        } else {
-            normal.push(component);
-        }
-    }
-    normal
 }
 
 /// The directories on disk that `users` would open, and that no scan has met.

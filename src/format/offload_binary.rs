@@ -57,13 +57,12 @@ impl OffloadBinary {
     }
 }
 
-/// The most that parsing the OffloadBinary at the start of `data` can read of its tables.
+/// About what parsing the OffloadBinary at the start of `data` can read of its tables. One image is too little to count.
 pub(crate) fn most_table_bytes(data: &[u8]) -> u64 {
     let field = |offset| Reader::new(bytes::tail(data, offset)).u64(HEADER).unwrap_or_default();
     let count = match bytes::tail(data, 4) {
         _ if field(8) > data.len() as u64 || field(16) > field(8) => 0,
-        [1, 0, 0, 0, ..] => 1,
-        [2, 0, 0, 0, ..] if field(24) <= limits::ENTRIES.most => field(24),
+        [2, 0, 0, 0, ..] if field(24) <= limits::ENTRIES.most => field(24).saturating_sub(1),
         _ => 0,
     };
     count * (ENTRY_SIZE + 4 * limits::IMAGE_STRINGS.most)
@@ -94,7 +93,7 @@ fn image(data: &[u8], entry: &mut Reader<'_>, version: u32) -> Result<Option<Rec
 }
 
 fn string(data: &[u8], offset: u64, length: Option<u64>) -> Result<String> {
-    let rest = bytes::tail(data, offset);
+    let rest = bytes::head(bytes::tail(data, offset), limits::ID_LENGTH.most + 1);
     let length = length.unwrap_or_else(|| memchr::memchr(0, rest).unwrap_or(rest.len() + 1) as u64);
     let length = limits::ID_LENGTH.check(length).map_err(|error| error.at(offset))?;
     Ok(String::from_utf8_lossy(bytes::slice(data, offset, length, "the image's triple or arch")?).into_owned())

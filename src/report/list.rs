@@ -48,6 +48,8 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
             bundles += 1;
         }
     }
+    // Only the first entry of a compressed bundle is looked at, which says nothing about the other targets.
+    let is_read = file.targets.iter().all(|summary| !summary.contents.is_empty());
     let row = |summary: &TargetSummary| {
         let embedded: usize = objects.get(&summary.target).copied().unwrap_or_default();
         let in_bundles = summary.bundles - embedded;
@@ -56,7 +58,7 @@ fn describe_file(file: &ListedFile, page: &mut Page<'_>) -> io::Result<()> {
             summary.target.to_string(),
             if bundles > 0 { format!("{in_bundles}/{bundles}") } else { String::new() },
             if embedded > 0 { words::number(embedded as u64) } else { String::new() },
-            contents(summary),
+            if is_read { contents(summary) } else { String::new() },
             words::size(summary.size),
             gap.to_owned(),
         ]
@@ -90,6 +92,11 @@ fn overview(file: &ListedFile) -> String {
             let inflated = words::size(compressed.iter().map(|header| header.inflated_size).sum());
             format!("{share}compressed ({}) from {inflated}", words::join(methods))
         });
+    }
+    let versions: BTreeSet<_> = file.targets.iter().flat_map(|summary| &summary.versions).collect();
+    if !versions.is_empty() && file.targets.iter().any(|summary| summary.contents.is_empty()) {
+        let versions = words::join(versions.into_iter().map(|version| format!("v{version}")));
+        parts.push(format!("code object {versions} where that was read"));
     }
     parts.extend(embedded_code(file));
     parts.join(", ")
@@ -135,8 +142,7 @@ fn embedded_in(bundle: &ListedBundle) -> String {
 fn contents(summary: &TargetSummary) -> String {
     let versions = summary.versions.iter().map(|version| format!("v{version}"));
     let others = summary.contents.iter().filter(|content| **content != "code-object" || summary.versions.is_empty());
-    let known = words::join(versions.chain(others.map(|content| (*content).to_owned())));
-    if known.is_empty() { "compressed".to_owned() } else { known }
+    words::join(versions.chain(others.map(|content| (*content).to_owned())))
 }
 
 fn entries(file: &ListedFile) -> impl Iterator<Item = (&ListedBundle, &ListedEntry)> {

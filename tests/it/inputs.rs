@@ -1,8 +1,8 @@
 //! Directories and packages as inputs.
 
 use crate::{
-    packages::{aks2, deb, gzip, tar, xz, zip, zip_with, zstd},
-    support::{Run, Sandbox, command, fixture, snapshot},
+    packages::{aks2, bzip2, cpio, deb, gzip, rpm, tar, xz, zip, zip_with, zstd},
+    support::{Run, Sandbox, command, fixture, patched, snapshot, testdata},
 };
 
 fn listed(run: &Run) -> Vec<String> {
@@ -33,6 +33,15 @@ fn every_package_format_yields_its_library_whatever_its_suffix() {
         ("deb with zstd", deb("data.tar.zst", &zstd(&plain))),
         ("plain deb", deb("data.tar", &plain)),
         ("conda", conda),
+        ("bzip2 in parts", [bzip2(first), bzip2(second)].concat()),
+        ("cpio", cpio(files)),
+        ("cpio with gzip", gzip(&cpio(files))),
+        ("joined cpio", [cpio(&[("first", b"text")]), vec![0; 100], cpio(files)].concat()),
+        ("rpm", rpm(&[], &zstd(&cpio(files)))),
+        ("plain rpm", rpm(&[], &cpio(files))),
+        ("joined tar", [tar(&[("first", b"text")]), plain.clone()].concat()),
+        ("joined tar with gzip", [gzip(&tar(&[("first", b"text")])), gzip(&plain)].concat()),
+        ("zip after a script's first line", [b"#!/bin/sh\n", &*zip(files)].concat()),
         ("tar", plain.clone()),
     ] {
         assert_eq!(listed(&list("x", &package).exits(0)), ["x!/pkg/lib.so"], "{format}");
@@ -66,7 +75,7 @@ fn damage_is_an_error_that_names_the_member_and_spares_the_others() {
     let library = fixture("sample/libsample.so");
     let files: &[(&str, &[u8])] = &[("a.so", &library), ("b.so", &library)];
     let cut = |package: Vec<u8>, lost: usize| package[..package.len() - lost].to_vec();
-    let patched = |offset_in_last_record: usize, value: u32| {
+    let with_field = |offset_in_last_record: usize, value: u32| {
         let mut package = zip(files);
         let at = memchr::memmem::rfind(&package, b"PK\x01\x02").unwrap() + offset_in_last_record;
         package[at..at + 4].copy_from_slice(&value.to_le_bytes());
@@ -75,17 +84,27 @@ fn damage_is_an_error_that_names_the_member_and_spares_the_others() {
     let mut errors = String::new();
     for (name, package, spared) in [
         ("cut.whl", cut(zip(files), 100), 0),
-        ("crc.whl", patched(16, 1), 1),
-        ("smaller.whl", patched(24, 1000), 1),
-        ("larger.whl", patched(24, 1 << 20), 1),
-        ("bomb.whl", patched(24, 0xf000_0000), 1),
-        ("overlap.whl", patched(42, 0), 0),
+        ("crc.whl", with_field(16, 1), 1),
+        ("smaller.whl", with_field(24, 1000), 1),
+        ("larger.whl", with_field(24, 1 << 20), 1),
+        ("bomb.whl", with_field(24, 0xf000_0000), 1),
+        ("overlap.whl", with_field(42, 0), 0),
         ("member.whl", zip(&[("a.so", &library), ("b.so", &library[..5000])]), 1),
         ("cut.tar", cut(tar(files), 9000), 1),
         ("cut.tar.gz", cut(gzip(&tar(files)), 2000), 1),
         ("no-checksum.tar.gz", cut(gzip(&tar(files)), 6), 2),
         ("cut.deb", cut(deb("data.tar", &tar(files)), 9000), 0),
-        ("old.tar.bz2", b"BZh91AY&SY".to_vec(), 0),
+        ("cut.tar.bz2", cut(bzip2(&tar(files)), 2000), 0),
+        ("between-members.tar", cut(tar(files), 1024), 2),
+        ("between-members.tgz", gzip(&cut(tar(files), 1024)), 2),
+        ("followed.tar", [tar(files), vec![b'x'; 512]].concat(), 2),
+        ("twice.whl", zip(&[("a.so", &library[..5000]), ("a.so", &library)]), 1),
+        ("joined.whl", [zip(files), zip(files)].concat(), 0),
+        ("cut.cpio", cut(cpio(files), 124), 2),
+        ("cut.rpm", cut(rpm(&[], &gzip(&cpio(files))), 2000), 1),
+        ("header.rpm", rpm(&[], b"")[..120].to_vec(), 0),
+        ("lzma.rpm", rpm(&[], b"\x5d\0\0\x80\0"), 0),
+        ("x.7z", b"7z\xbc\xaf\x27\x1c".to_vec(), 0),
         ("text.gz", gzip(b"only words"), 0),
     ] {
         let run = list(name, &package).exits(2);
@@ -151,4 +170,116 @@ fn aotriton_images_are_read_from_aks2_files_alone_or_in_a_zip() {
     assert_eq!(listed(&list("k.aks2", &images).exits(0)), ["k.aks2!/fast"]);
     assert_eq!(listed(&list("k.zip", &zip(&[("v.aks2", &images)])).exits(0)), ["k.zip!/v.aks2!/fast"]);
     assert!(list("k.aks2", &images[..200]).exits(2).stderr.contains("k.aks2: the compressed stream is damaged"));
+}
+
+#[test]
+fn an_rpm_may_leave_its_names_and_sizes_to_its_header() {
+    let library = fixture("sample/libsample.so");
+    let size = (library.len() as u64).to_be_bytes();
+    let tags: &[(u32, u32, &[u8])] = &[
+        (1030, 3, &[0o40_755_u16, 0o100_644, 0o100_644].map(u16::to_be_bytes).concat()),
+        (1096, 3, &[1_u32, 2, 2].map(u32::to_be_bytes).concat()),
+        (1116, 3, &[0_u32, 1, 1].map(u32::to_be_bytes).concat()),
+        (1117, 3, b"lib\0first.so\0last.so\0"),
+        (1118, 2, b"/\0/lib/\0"),
+        (5008, 3, &[4096_u64.to_be_bytes(), size, size].concat()),
+    ];
+    let headers = b"07070X00000000\x00\x0007070X00000001\x00\x0007070X00000002\0\0";
+    let payload = [&headers[..], &library, &vec![0; library.len().wrapping_neg() % 4], &cpio(&[])].concat();
+    assert_eq!(listed(&list("x", &rpm(tags, &payload)).exits(0)), ["x!/lib/last.so"]);
+}
+
+#[test]
+fn a_zip_member_whose_magic_is_damaged_fails_its_checksum() {
+    let library = fixture("sample/libsample.so");
+    for name in ["lib.so", "bin/program"] {
+        let mut package = zip(&[(name, &patched(library.clone(), 1, b"X"))]);
+        let sound = zip(&[(name, &library)]);
+        let crc_at = |package: &[u8]| memchr::memmem::rfind(package, b"PK\x01\x02").unwrap() + 16;
+        package = patched(package.clone(), crc_at(&package), &sound[crc_at(&sound)..][..4]);
+        assert!(list("x.whl", &package).exits(2).stderr.contains("the CRC-32 is"), "{name}");
+    }
+}
+
+#[test]
+fn a_file_that_is_not_what_it_is_named_is_mentioned_and_an_ordinary_one_is_not() {
+    let pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 4384\n";
+    let cut_zip = &zip(&[("a", b"text")])[..40];
+    let files: &[(&str, &[u8])] = &[
+        ("a/libempty.so", b""),
+        ("a/libpointer.so.1.2", pointer),
+        ("a/Zeros.DLL", &[0; 9000]),
+        ("a/k.hsaco", b"404: Not Found"),
+        ("a/k.co", b"\x7fFLF\x02\x01"),
+        ("a/page.whl", b"\n<!DOCTYPE html><p>404"),
+        ("a/page.tar.gz", b"<?xml version=\"1.0\"?><Error>"),
+        ("b/gfx942.kdb.bz2", &bzip2(b"SQLite format 3\0")),
+        ("b/rocfft_kernel_cache.db", b"SQLite format 3\0"),
+        ("b/x.7z", b"7z\xbc\xaf\x27\x1c"),
+        ("b/weights.npz", cut_zip),
+        ("b/tests/corrupt.whl", cut_zip),
+        ("b/tests/empty.so", b""),
+        ("c/libscript.so", b"INPUT(libk.so.1)\n"),
+        ("c/libc.so", b"/* GNU ld script */"),
+        ("c/._libk.so", b"\0\x05\x16\x07"),
+        ("c/ld.so.8", b".TH LD.SO 8"),
+        ("c/libk.so.1-gdb.py", b""),
+        ("c/mac.so", b"\xcf\xfa\xed\xfe"),
+        ("c/messages.co", b"hola"),
+        ("c/other.db", b"SQLite format 3\0"),
+        ("c/index.html", b"<html>"),
+        ("c/manifest.json", b"{\"name\": \"an extension\"}"),
+    ];
+    let mut sandbox = Sandbox::new().with("x.tgz", gzip(&tar(files))).with("x.zip", zip(files));
+    for (name, data) in files {
+        sandbox = sandbox.with(&format!("x/{name}"), data);
+    }
+    let not_read = |input: &str| {
+        let report = sandbox.gfxbin(&format!("list {input} --format json")).json();
+        assert_eq!(report["errors"], serde_json::json!([]));
+        let line = |file: &serde_json::Value| {
+            let path = file["path"].as_str().unwrap().split_once('/').unwrap().1;
+            format!("{} {path}: {}\n", file["kind"], file["reason"].as_str().unwrap())
+        };
+        let mut lines: Vec<String> = report["not_read"].as_array().unwrap().iter().map(line).collect();
+        lines.sort();
+        lines.concat()
+    };
+    assert_eq!([not_read("x.tgz"), not_read("x.zip")], [not_read("x"), not_read("x")]);
+    snapshot!("not_read", not_read("x"));
+    assert!(sandbox.gfxbin("list x/b").stdout.contains("Not checked:"));
+    assert!(sandbox.gfxbin("list x/c/libscript.so").stdout.contains("(linker script)"));
+}
+
+#[test]
+fn a_file_whose_end_is_zeros_is_not_taken_for_sound() {
+    for name in [
+        "sample/libsample.so",
+        "hosts/vector.o",
+        "hosts/libmixed.a",
+        "hosts/sample.dll",
+        "bundles/plain.hipfb",
+        "bundles/zstd-v3.hipfb",
+        "objects/kernels-gfx90a.hsaco",
+    ] {
+        let whole = fixture(name);
+        for kept in [whole.len() / 8, whole.len() / 2, whole.len() * 3 / 4] {
+            let zeroed = patched(whole.clone(), kept, &vec![0; whole.len() - kept]);
+            let run = Sandbox::new()
+                .with("d/x", zeroed)
+                .with("d/good.so", fixture("sample/libsample.so"))
+                .gfxbin("validate d");
+            assert_ne!(run.status, 0, "{name} with {kept} bytes: {run}");
+        }
+    }
+}
+
+#[test]
+fn a_split_library_is_opened_with_its_archives_or_with_where_they_were_looked_for() {
+    let library = gfxbin::Artifact::open(&testdata("kpack/lib/libdemo.so")).unwrap();
+    assert_eq!((library.bundles.len(), library.targets().len()), (2, 2));
+    let sandbox = Sandbox::new().with("libdemo.so", &*library.data);
+    let alone = gfxbin::Artifact::open(&sandbox.path("libdemo.so")).unwrap();
+    let storage = alone.bundles[0].kpack().unwrap();
+    assert!(storage.archives.is_empty() && storage.search_paths[0].contains(".kpack"));
 }

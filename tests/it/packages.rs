@@ -43,11 +43,20 @@ pub fn zip(files: Files<'_>) -> Vec<u8> {
     zip_with(files, false)
 }
 
+/// A name that ends in `/` is a directory, `a -> b` is a symbolic link, and `a => b` is a hard one.
 pub fn tar(files: Files<'_>) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for (name, data) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(data.len() as u64);
+        if let Some((link, target)) = name.split_once(" -> ").or(name.split_once(" => ")) {
+            header.set_entry_type(if name.contains(" -> ") { tar::EntryType::Symlink } else { tar::EntryType::Link });
+            builder.append_link(&mut header, link, target).unwrap();
+            continue;
+        }
+        if name.ends_with('/') {
+            header.set_entry_type(tar::EntryType::Directory);
+        }
         builder.append_data(&mut header, name, *data).unwrap();
     }
     builder.into_inner().unwrap()
@@ -65,6 +74,33 @@ pub fn xz(data: &[u8]) -> Vec<u8> {
 
 pub fn zstd(data: &[u8]) -> Vec<u8> {
     zstd::encode_all(data, 1).unwrap()
+}
+
+pub fn bzip2(data: &[u8]) -> Vec<u8> {
+    let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    encoder.write_all(data).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn cpio(files: Files<'_>) -> Vec<u8> {
+    let member = |(name, data): &(&str, &[u8])| {
+        (cpio::NewcBuilder::new(name).mode(0o100_644), std::io::Cursor::new(data.to_vec()))
+    };
+    cpio::write_cpio(files.iter().map(member), Vec::new()).unwrap()
+}
+
+/// `tags` are each a number, a count and the bytes of the values.
+pub fn rpm(tags: &[(u32, u32, &[u8])], payload: &[u8]) -> Vec<u8> {
+    let header = |tags: &[(u32, u32, &[u8])]| {
+        let (mut rows, mut values) = (Vec::new(), Vec::<u8>::new());
+        for (tag, count, bytes) in tags {
+            rows.extend([*tag, 0, values.len().try_into().unwrap(), *count].map(u32::to_be_bytes).concat());
+            values.extend(*bytes);
+        }
+        let sizes = [tags.len(), values.len()].map(|size| u32::try_from(size).unwrap().to_be_bytes());
+        [&b"\x8e\xad\xe8\x01\0\0\0\0"[..], &sizes.concat(), &rows, &values].concat()
+    };
+    [&b"\xed\xab\xee\xdb"[..], &[0; 92], &header(&[(1000, 1, b"odd")]), &[0; 5], &header(tags), payload].concat()
 }
 
 pub fn deb(payload_name: &str, payload: &[u8]) -> Vec<u8> {

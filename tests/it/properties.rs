@@ -36,6 +36,8 @@ const SUBJECTS: &[RuleSelector] = &[
     ("containers/vector.hipi", parsers::containers),
     ("containers/new-driver.o", parsers::containers),
     ("hosts/vector.obj", parsers::containers),
+    ("bundles/zstd-v3.hipfb", parsers::embedded),
+    ("objects/v4-gfx906.hsaco", parsers::embedded),
     ("objects/arguments-gfx942.hsaco", parsers::code_object),
     ("code/lines.hsaco", parsers::control_flow),
     ("code/long-jump.hsaco", parsers::decoder),

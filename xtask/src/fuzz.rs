@@ -8,6 +8,7 @@ use crate::project;
 /// Each target, and the directories of `testdata/` that it starts from.
 const TARGETS: &[(&str, &[&str])] = &[
     ("containers", &["bundles", "containers", "hosts"]),
+    ("embedded", &["bundles", "containers", "objects"]),
     ("code_object", &["objects", "assembly"]),
     ("decoder", &["code"]),
     ("control_flow", &["code", "objects"]),
@@ -63,6 +64,21 @@ fn write_packages(shell: &Shell) -> Result<()> {
         cmd!(shell, "tar --create --auto-compress --file {seeds}/{name} {files...}").quiet().run()?;
     }
     cmd!(shell, "python3 -m zipfile --create {seeds}/small.whl {files...}").quiet().run()?;
+    // Checksums and compression stop most mutations, so each format also comes without them.
+    let script = "
+        work=$(mktemp -d); mkdir -p $work/tree/opt; cp testdata/objects/v4-gfx906.hsaco $work/tree/opt/k; cd $work
+        ln -s k tree/opt/link; cp tree/opt/k tree/opt/holes; truncate -s 20K tree/opt/holes
+        tar --format=pax --sparse -cf $0/sparse.tar tree; tar -cjf $0/small.tar.bz2 tree
+        for format in newc odc bin; do find tree | cpio --quiet -o -H $format > $0/$format.cpio; done
+        mksquashfs tree $0/plain.sqsh -quiet -no-progress -noappend -noI -noD -noF -b 4096
+        mksquashfs tree $0/zstd.sqsh -quiet -no-progress -noappend -comp zstd
+        umoci init --layout oci; umoci new --image oci:k; umoci insert --rootless --image oci:k tree /
+        umoci insert --rootless --image oci:k --whiteout /opt/holes; umoci gc --layout oci; tar -cf $0/oci.tar -C oci .
+        skopeo copy --quiet --insecure-policy oci:oci:k docker-archive:docker.tar; mv docker.tar $0; echo $work";
+    let work = project::shell_in(cmd!(shell, "sh -ec {script} {seeds}").quiet().read()?)?;
+    crate::packages::build_rpm(&work, "tree".as_ref(), "w0.ufdio", "k.rpm")?;
+    work.copy_file("k.rpm", seeds)?;
+    shell.remove_path(work.current_dir())?;
     shell.write_file(seeds.join("debian-binary"), "2.0\n")?;
     cmd!(shell, "ar rcS {seeds}/small.deb {seeds}/debian-binary {seeds}/data.tar.xz").quiet().run()?;
     let header = [b"AKS2", &[30, 0, 0, 0][..], &[1, 0, 0, 0], &[22, 0, 0, 0]].concat();

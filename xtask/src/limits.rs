@@ -46,6 +46,7 @@ pub fn check() -> Result<()> {
     trial.shell.copy_file(project::root().join("testdata/sample/libsample.so"), "lib.so")?;
     fs::set_permissions(scratch.path(), Permissions::from_mode(0o755))?;
     trial.refuses_bombs()?;
+    trial.refuses_packed_bombs()?;
     trial.survives_failed_writes()?;
     trial.cleans_up_when_interrupted()
 }
@@ -124,13 +125,43 @@ impl Trial {
         Ok(())
     }
 
+    /// The same bombs inside each kind of package, and those that only packages and searches make possible.
+    fn refuses_packed_bombs(&self) -> Result<()> {
+        let shell = &self.shell;
+        shell.write_file("tree/opt/member", bomb(1 << 15)?)?;
+        crate::packages::build_rpm(shell, "tree".as_ref(), "w3.zstdio", "rpm-bomb")?;
+        shell.write_file("embedded-bomb", [shell.read_binary_file("lib.so")?, bomb(1 << 13)?.repeat(20)].concat())?;
+        // Each header leads to a stream that has to be set up before it shows that it holds no bundle.
+        let mut near_miss = bomb(1)?;
+        near_miss[41] = b'?';
+        shell.write_file("near-misses", [shell.read_binary_file("lib.so")?, near_miss.repeat(150_000)].concat())?;
+        let script = r#"
+            mksquashfs tree squashfs-bomb -quiet -no-progress
+            find tree | cpio --quiet -o -H newc | bzip2 > cpio-bomb
+            umoci init --layout image-bomb; umoci new --image image-bomb:k; umoci insert --rootless --image image-bomb:k tree /
+            mkdir holes; cp lib.so holes; truncate -s 8G holes/lib.so
+            tar --format=pax --sparse -cf sparse-bomb holes; mksquashfs holes holes-bomb -quiet -no-progress -comp lz4
+            python3 -c 'import tarfile; t = tarfile.open("name-bomb", "w:gz"); t.addfile(tarfile.TarInfo("n" * (20 << 20))); t.close()'
+            echo "[{\"Config\": \"c\", \"Layers\": [$(yes '"l",' | head -2000) \"l\"]}]" > tree/manifest.json; tar -cf layers-bomb tree"#;
+        cmd!(shell, "sh -ec {script}").quiet().run()?;
+        let bombs = ["rpm", "embedded", "squashfs", "cpio", "image", "sparse", "holes", "name", "layers"];
+        for file in bombs.map(|kind| format!("{kind}-bomb")).into_iter().chain(["near-misses".to_owned()]) {
+            for command in ["list", "validate", "unbundle -o out"] {
+                let script = format!("exec {CAPS} $0 {command} {file}");
+                self.expect_refusal(&script, &self.command(&script).output()?, "over the limit")?;
+            }
+        }
+        println!("so are {} that are packed, embedded or only look like device code", bombs.len() + 1);
+        Ok(())
+    }
+
     fn survives_failed_writes(&self) -> Result<()> {
         self.shell.write_file("kept", "the old output")?;
         let before = self.shell.read_dir(".")?;
         for command in ["unbundle lib.so -o out", "bundle gfx90a=lib.so -o kept", "prune lib.so --keep gfx90a -o kept"]
         {
-            // With the signal ignored, a limit on file size fails a write as a full disk does.
-            let script = format!("trap '' XFSZ; exec prlimit --fsize=4096 $0 {command}");
+            // A limit on file size fails a write as a full disk does.
+            let script = format!("exec prlimit --fsize=4096 $0 {command}");
             self.expect_refusal(&script, &self.command(&script).output()?, "File too large")?;
 
             let script = format!("exec $0 {command}");
@@ -155,7 +186,7 @@ impl Trial {
         self.shell.write_file("slow", bomb(1 << 15)?)?;
         let is_empty = |directory: &Path| fs::read_dir(directory).map_or(true, |mut entries| entries.next().is_none());
         let out = self.shell.current_dir().join("out");
-        for signal in ["INT", "TERM"] {
+        for signal in ["INT", "TERM", "HUP"] {
             let mut child = self.command("exec $0 unbundle slow -o out").stderr(Stdio::null()).spawn()?;
             while is_empty(&out) {
                 ensure!(child.try_wait()?.is_none(), "unbundle ended before it could be interrupted");
@@ -163,7 +194,14 @@ impl Trial {
             self.command(&format!("kill -s {signal} {}", child.id())).status()?;
             ensure!(child.wait()?.code() == Some(130) && is_empty(&out), "SIG{signal} left a partial file");
         }
-        println!("an interrupt in mid-write leaves no file");
+        self.shell.write_file("slow", bomb(1 << 11)?)?;
+        let mut child = self.command("exec nohup $0 unbundle slow --no-verify -o out > /dev/null 2>&1").spawn()?;
+        while is_empty(&out) {
+            ensure!(child.try_wait()?.is_none(), "unbundle ended before the hang-up");
+        }
+        self.command(&format!("kill -s HUP {}", child.id())).status()?;
+        ensure!(child.wait()?.success() && !is_empty(&out), "nohup did not protect the run");
+        println!("an interrupt in mid-write leaves no file, and under nohup a hang-up is none");
         Ok(())
     }
 }

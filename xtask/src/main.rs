@@ -14,6 +14,7 @@ mod isa;
 mod limits;
 mod link;
 mod llvm;
+mod packages;
 mod project;
 mod prune;
 mod sarif;
@@ -26,6 +27,8 @@ use clap::Parser;
 enum Task {
     /// Try bombs under caps on memory, time and disk, and writes that fail or are interrupted
     Limits,
+    /// Read packages and images that rpmbuild, umoci, mksquashfs and other real tools make
+    Packages,
     /// Run the fuzz targets, starting from the fixtures
     Fuzz {
         /// The targets to run [default: all]
@@ -101,6 +104,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Limits => limits::check(),
+        Task::Packages => packages::check(),
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Task::Install => install::check(),
         Task::Bench { filter, runs } => bench::run(filter.as_deref().unwrap_or_default(), runs),

@@ -13,11 +13,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Artifact, Error, Inputs, Result,
+    Artifact, Blob, Error, Inputs, Result,
     base::words,
     format::bundle::compressed::HashCheck,
     io::{
-        input::{self, InputSummary},
+        input::{self, InputSummary, Scan},
         output::{self, Output, Staged, StagedDirectory},
     },
     model::artifact::{Bundle, Content, Entry, EntryCode, Selection, copy_entries, in_order},
@@ -121,34 +121,42 @@ pub fn extract(
 /// Payloads in a row could not be told apart, so there must be only one.
 fn extract_to_stdout(inputs: &Inputs, selection: &Selection, check: HashCheck, stdout: &Path) -> Result<Extraction> {
     output::ProtectedFiles::new(inputs.paths()).refuse_to_replace(stdout)?;
-    let scan = input::scan(inputs, |artifact| {
-        let mut chosen = Vec::new();
-        for bundle in &artifact.bundles {
-            for entry in choose(bundle, selection)? {
-                chosen.push((ExtractedFile::of(artifact, bundle, entry), bundle, entry));
-            }
-        }
-        let payload = match &chosen[..] {
-            [(_, bundle, entry)] => Some(bundle.open(check)?.payload(entry)?.detached()),
-            _ => None,
-        };
-        Ok((chosen.into_iter().map(|(file, ..)| file).collect::<Vec<_>>(), payload))
-    });
-    let (files, payloads): (Vec<_>, Vec<_>) = scan.results.into_iter().unzip();
-    let mut files: Vec<ExtractedFile> = files.into_iter().flatten().collect();
-    if files.len() > 1 {
-        let count = words::count(files.len(), "payload");
-        return Err(Error::refused(format!(
-            "{count} match, and standard output takes one; narrow the choice, or give a directory"
-        )));
+    let scan = payloads(inputs, selection, check);
+    let mut chosen: Vec<(ExtractedFile, Blob)> = scan.results.into_iter().flatten().collect();
+    if chosen.len() > 1 {
+        let count = words::count(chosen.len(), "payload");
+        let reason = format!("{count} match, and standard output takes one; narrow the choice, or give a directory");
+        return Err(Error::refused(reason));
     }
-    if let (Some(file), Some(payload)) = (files.first_mut(), payloads.into_iter().flatten().next()) {
-        file.path = stdout.display().to_string();
+    let mut files = Vec::new();
+    if let Some((file, payload)) = chosen.pop() {
         let mut output = Output::create(stdout, 0)?;
         output.write_all(&payload)?;
         output.commit()?;
+        files.push(ExtractedFile { path: stdout.display().to_string(), ..file });
     }
     Ok(Extraction { files, inputs: scan.inputs })
+}
+
+/// What [`extract`] would write, for each file among `inputs`, in memory and with no `path`.
+pub fn payloads(
+    inputs: impl Into<Inputs>,
+    selection: &Selection,
+    check: HashCheck,
+) -> Scan<Vec<(ExtractedFile, Blob)>> {
+    input::scan(inputs, |artifact| {
+        let of_bundle = |bundle: &Bundle| {
+            let (entries, mut payloads) = (choose(bundle, selection)?, Vec::new());
+            if !entries.is_empty() {
+                let contents = bundle.open(check)?;
+                for entry in entries {
+                    payloads.push((ExtractedFile::of(artifact, bundle, entry), contents.payload(entry)?));
+                }
+            }
+            Ok(payloads)
+        };
+        Ok(in_order(artifact.bundles.par_iter().map(of_bundle))?.into_iter().flatten().collect())
+    })
 }
 
 fn stage(

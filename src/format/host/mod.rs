@@ -69,7 +69,18 @@ impl<'a> Section<'a> {
 
     /// Whether this is made by the toolchain for its own use, so that a program cannot have put device code in it.
     pub fn holds_only_tables(&self) -> bool {
-        let names = [".symtab", ".strtab", ".dynsym", ".dynstr", ".hash", ".gnu.hash", ".pdata", ".xdata", ".reloc"];
+        let names = [
+            ".shstrtab",
+            ".symtab",
+            ".strtab",
+            ".dynsym",
+            ".dynstr",
+            ".hash",
+            ".gnu.hash",
+            ".pdata",
+            ".xdata",
+            ".reloc",
+        ];
         let prefixes = [".rela.", ".rel.", ".debug", ".zdebug", ".eh_frame", ".gcc_except_table"];
         names.contains(&self.name)
             || prefixes.iter().any(|prefix| self.name.starts_with(prefix))
@@ -142,6 +153,15 @@ impl<'a> HostFile<'a> {
             let Some((offset, size)) = section.file_range().filter(|(_, size)| *size > 0) else { continue };
             let name = str::from_utf8(section.name_bytes().map_err(damaged)?).unwrap_or_default();
             sections.push(Section { name, offset, data: bytes::slice(data, offset, size, "a section")? });
+        }
+        // Neither is ever blank, and in a PE file, whose section table comes first, nothing else shows a lost end.
+        let is_blank = |section: &&Section<'_>| {
+            (section.is_hip_wrappers() || (section.name == ".reloc" && file.format() == object::BinaryFormat::Pe))
+                && bytes::leading_zeros(section.data) == section.data.len() as u64
+        };
+        if let Some(section) = sections.iter().find(is_blank) {
+            let reason = format!("its section {} is all zeros, as after an interrupted copy or download", section.name);
+            return Err(Error::damaged("the host file", reason).at(section.offset));
         }
         // With no section table at its end, only the segments show that a file was cut short.
         if sections.is_empty() && file.kind() != ObjectKind::Core {

@@ -1,15 +1,23 @@
 //! What a host file has to do with ROCm, besides any device code that it holds.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 use object::{Object, ObjectSymbol};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::HostFile;
-use crate::Result;
+use crate::{Result, base::bytes};
 
-/// The entry points that only the HSA and HIP runtimes define.
-const RUNTIME_ENTRY_POINTS: [&str; 2] = ["hsa_executable_freeze", "hipModuleLoadData"];
+/// Entry points that only the HSA and HIP runtimes define.
+const ENTRY_POINTS: [&[u8]; 2] = [b"hsa_executable_freeze", b"hipModuleLoadData"];
+const RUNTIMES: [&[u8]; 2] = [b"hsa-runtime64", b"amdhip64"];
+/// The last is a directive of LLVM's assembler for AMD GPUs.
+const COMPILERS: [&[u8]; 3] = [b"hiprtc", b"amd_comgr", b".amdhsa_kernel"];
+
+static NAMES: LazyLock<AhoCorasick> =
+    LazyLock::new(|| bytes::searcher(&[&ENTRY_POINTS[..], &RUNTIMES, &COMPILERS].concat()));
 
 /// What a host file's symbols and strings say about it. Each is evidence, and none is proof.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -25,24 +33,19 @@ pub struct HostRole {
 impl HostRole {
     /// Reads the exports and the constants of `data`.
     pub fn of(data: &[u8]) -> Result<Self> {
-        let sections = HostFile::parse(data)?.sections;
         let mut role = Self::default();
         let mut has_entry_point = false;
-        for section in sections {
-            let is_names = matches!(section.name, ".dynstr" | ".idata" | ".edata");
-            if !is_names && !section.name.starts_with(".rodata") && section.name != ".rdata" {
+        for section in HostFile::parse(data)?.sections {
+            if !matches!(section.name, ".dynstr" | ".idata" | ".edata" | ".rdata")
+                && !section.name.starts_with(".rodata")
+            {
                 continue;
             }
-            let has = |text: &str| memmem::find(section.data, text.as_bytes()).is_some();
-            for found in memmem::find_iter(section.data, b"amd") {
-                let rest = section.data.split_at(found).1;
-                role.uses_runtime |= rest.starts_with(b"amdhip64");
-                role.compiles |= rest.starts_with(b"amd_comgr") || rest.starts_with(b"amdhsa_kernel");
-            }
-            role.compiles = role.compiles || has("hiprtc");
-            if section.name != ".rodata" || role.compiles {
-                role.uses_runtime = role.uses_runtime || has("hsa-runtime64");
-                has_entry_point = has_entry_point || RUNTIME_ENTRY_POINTS.into_iter().any(has);
+            for found in NAMES.find_iter(section.data) {
+                let name = section.data.get(found.range()).unwrap_or_default();
+                has_entry_point |= ENTRY_POINTS.contains(&name);
+                role.uses_runtime |= RUNTIMES.contains(&name);
+                role.compiles |= COMPILERS.contains(&name);
             }
         }
         role.is_runtime = has_entry_point && exports_entry_point(data);
@@ -51,7 +54,7 @@ impl HostRole {
 }
 
 fn exports_entry_point(data: &[u8]) -> bool {
-    let is_entry_point = |name: &[u8]| RUNTIME_ENTRY_POINTS.iter().any(|known| known.as_bytes() == name);
+    let is_entry_point = |name: &[u8]| ENTRY_POINTS.contains(&name);
     match object::File::parse(data) {
         Ok(object::File::Pe64(file)) => {
             let Ok(Some(table)) = file.export_table() else { return false };

@@ -1,6 +1,9 @@
 //! Paths inside packages and images, where links lead to other members and never to the host's files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, Path, PathBuf},
+};
 
 use crate::Location;
 
@@ -25,6 +28,14 @@ impl Links {
             path.push('/');
         }
         package.member(&path)
+    }
+
+    /// What a member of a package reaches by `path`, which starts at the top of that package.
+    pub(crate) fn seen_from(&self, member: &Location, path: &Path) -> PathBuf {
+        match member.package().filter(|package| self.by_package.contains_key(package)) {
+            Some(package) => self.resolve(&package.member(&path.to_string_lossy())).innermost().into(),
+            None => normalized(path),
+        }
     }
 
     /// The links inside `package`.
@@ -53,6 +64,19 @@ impl Links {
         }
         self.images.extend(other.images);
     }
+}
+
+/// `path` with `.` and `..` resolved as text.
+pub(crate) fn normalized(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components().filter(|component| *component != Component::CurDir) {
+        if component == Component::ParentDir && normal.file_name().is_some() {
+            normal.pop();
+        } else {
+            normal.push(component);
+        }
+    }
+    normal
 }
 
 /// `path` from the top of a package, with no `.`, `..` or link left in it. In a loop of links, one of them is left.

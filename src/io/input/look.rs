@@ -78,6 +78,8 @@ impl Package {
             _ if is_tar_header(head) => Self::Tar,
             _ if iree::is_module(head) => return None,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
+            // A Python application that runs as it is.
+            [b'#', b'!', ..] if memchr::memmem::find(head, b"\nPK\x03\x04").is_some() => Self::Zip,
             _ if is_cpio_header(head) => Self::Cpio,
             _ if head.starts_with(b"!<arch>\ndebian-binary") => Self::Debian,
             [0xed, 0xab, 0xee, 0xdb, ..] => Self::Rpm,

@@ -24,6 +24,7 @@ use std::{
 use found::{Found, Visit};
 pub use inputs::{Environment, Input, Inputs};
 pub use links::Links;
+pub(crate) use links::normalized;
 use meter::Meter;
 pub use needed::Dependencies;
 use rayon::prelude::*;
@@ -57,14 +58,14 @@ pub fn scan<T: Send>(inputs: impl Into<Inputs>, visit: impl Fn(&Artifact) -> Res
 
 /// As [`scan`], but a split library and each of its kpack archives are visited apart, as the files that they are.
 pub fn scan_apart<T: Send>(inputs: impl Into<Inputs>, visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
-    let apart: Resolve = |waiting, _, visit| {
+    let apart: Resolve = |waiting, _, _, visit| {
         waiting.into_par_iter().map(|artifact| Found::visited(&artifact, visit)).reduce(Found::default, Found::merge)
     };
     scan_with(&inputs.into(), apart, visit)
 }
 
 /// Visits the split libraries and kpack archives, once all of them are known.
-type Resolve = fn(Vec<Artifact>, &Environment, Visit<'_>) -> Found;
+type Resolve = fn(Vec<Artifact>, &Environment, &Links, Visit<'_>) -> Found;
 
 fn scan_with<T: Send>(inputs: &Inputs, resolve: Resolve, visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
     let answers = Mutex::new(Vec::new());
@@ -91,7 +92,11 @@ fn find(inputs: &Inputs, resolve: Resolve, visit: Visit<'_>) -> Found {
         sources.into_par_iter().map(read).reduce(Found::default, Found::merge)
     };
     let waiting = std::mem::take(&mut found.waiting);
-    if waiting.is_empty() { found } else { found.merge(resolve(waiting, &inputs.environment, visit)) }
+    if waiting.is_empty() {
+        return found;
+    }
+    let joined = resolve(waiting, &inputs.environment, &found.inputs.links, visit);
+    found.merge(joined)
 }
 
 fn read(Source { work, location, named, size, .. }: Source, progress: &Progress, visit: Visit<'_>) -> Result<Found> {
@@ -118,13 +123,31 @@ fn read(Source { work, location, named, size, .. }: Source, progress: &Progress,
 
 const STDIN: &str = "<stdin>";
 
-/// Reads one file, `-`, or the part of a file that a URI names.
+impl Artifact {
+    /// Reads the file at `path`. For directories, packages and URIs, use [`scan`].
+    ///
+    /// A split library gets its bundles from the kpack archives that it points to. Where none is found the bundles have no
+    /// entries, and [`Bundle::kpack`](crate::artifact::Bundle::kpack) tells where they were looked for.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut artifact = Self::open_alone(path)?;
+        if artifact.is_split() {
+            split::join_alone(&mut artifact)?;
+        }
+        Ok(artifact)
+    }
+
+    fn open_alone(path: &Path) -> Result<Self> {
+        Self::parse(path.display().to_string().into(), Some(path.to_owned()), Blob::open(path)?)
+    }
+}
+
+/// Reads one file, `-`, or the part of a file that a URI names, and nothing that it points to.
 pub fn open(path: &Path) -> Result<Artifact> {
     let Some(uri) = path.to_str().and_then(Uri::parse) else {
         return if path == Path::new("-") {
             Artifact::parse(STDIN.into(), None, Blob::open(path)?)
         } else {
-            Artifact::open(path)
+            Artifact::open_alone(path)
         };
     };
     let shown = path.display().to_string();

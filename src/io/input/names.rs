@@ -6,11 +6,18 @@ use crate::{Location, base::bytes};
 const COMPRESSION_SUFFIXES: [&str; 7] = [".gz", ".xz", ".zst", ".bz2", ".lz4", ".lz", ".lzma"];
 const TEST_DIRECTORIES: [&str; 7] = ["test", "tests", "testing", "testdata", "test_data", "test-data", "fixtures"];
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Library,
+    Object,
+    DeviceCode,
+    Package,
+}
+
 /// What a name says that a file is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Promise {
-    /// Such as "a library".
-    noun: &'static str,
+    kind: Kind,
     /// Whether text files of other kinds have such names too.
     may_be_text: bool,
     /// Whether binary files of other kinds do.
@@ -27,23 +34,24 @@ impl Promise {
         }
         let is_version = |text: &str| text.split('.').all(|part| part.parse::<u32>().is_ok());
         let has_version = name.rsplit_once(".so.").is_some_and(|(_, version)| is_version(version));
-        let (noun, may_be_text, may_be_binary) = match suffix {
-            "so" | "pyd" | "dll" => ("a library", false, false),
+        let (kind, may_be_text, may_be_binary) = match suffix {
+            "so" | "pyd" | "dll" => (Kind::Library, false, false),
             // `ld.so.8` is a manual page.
-            _ if has_version => ("a library", !name.starts_with("lib"), false),
-            "a" | "lib" => ("a library", true, true),
-            "o" => ("an object file", true, true),
-            "hsaco" | "hipfb" | "kpack" | "aks2" | "vmfb" => ("device code", false, false),
-            "co" => ("device code", true, false),
+            _ if has_version => (Kind::Library, !name.starts_with("lib"), false),
+            "a" | "lib" => (Kind::Library, true, true),
+            "o" => (Kind::Object, true, true),
+            "obj" => (Kind::Object, true, false),
+            "hsaco" | "hipfb" | "kpack" | "aks2" | "vmfb" => (Kind::DeviceCode, false, false),
+            "co" => (Kind::DeviceCode, true, false),
             "whl" | "deb" | "rpm" | "conda" | "sqsh" | "squashfs" | "tgz" | "tbz2" | "txz" => {
-                ("a package", false, false)
+                (Kind::Package, false, false)
             }
-            "zip" | "tar" | "cpio" => ("a package", false, false),
-            "sif" => ("a package", true, false),
-            _ if stem.ends_with(".tar") && without_compression(&name) == stem => ("a package", false, false),
+            "zip" | "tar" | "cpio" => (Kind::Package, false, false),
+            "sif" => (Kind::Package, true, false),
+            _ if stem.ends_with(".tar") && without_compression(&name) == stem => (Kind::Package, false, false),
             _ => return None,
         };
-        Some(Self { noun, may_be_text, may_be_binary })
+        Some(Self { kind, may_be_text, may_be_binary })
     }
 }
 
@@ -84,9 +92,11 @@ pub(super) fn not_read(path: &Location, head: &[u8]) -> Option<NotRead> {
 /// What a link that leads nowhere costs. One for development, such as `libx.so`, is for another package to satisfy.
 pub(super) fn dangling(path: &Location) -> Option<NotRead> {
     let promise = Promise::of(path)?;
-    match promise.noun {
-        "device code" | "a package" => Some(misnamed(path, promise, "is a link that leads nowhere")),
-        _ => None,
+    let link = misnamed(path, promise, "is a link that leads nowhere");
+    match promise.kind {
+        Kind::DeviceCode => Some(link),
+        Kind::Package => Some(NotRead { kind: NotReadKind::Unsupported, ..link }),
+        Kind::Library | Kind::Object => None,
     }
 }
 
@@ -96,7 +106,13 @@ pub(super) fn unsupported(path: &Location, reason: String) -> NotRead {
 
 fn misnamed(path: &Location, promise: Promise, found: &str) -> NotRead {
     let kind = if is_test_data(path) { NotReadKind::Unsupported } else { NotReadKind::Misnamed };
-    NotRead { path: path.clone(), kind, reason: format!("it is named as {}, but {found}", promise.noun) }
+    let noun = match promise.kind {
+        Kind::Library => "a library",
+        Kind::Object => "an object file",
+        Kind::DeviceCode => "device code",
+        Kind::Package => "a package",
+    };
+    NotRead { path: path.clone(), kind, reason: format!("it is named as {noun}, but {found}") }
 }
 
 /// What a failed download, checkout or copy leaves in place of a file.

@@ -5,15 +5,15 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Content, Entry, EntryCode};
+use super::{Content, Entry, KpackObject, KpackStorage};
 use crate::{
     Blob, Error, Result,
+    base::limits,
     format::{
         bitcode::{self, Module},
         bundle::compressed::{self, Compressed, HashCheck},
         code_object::CodeObject,
     },
-    target::TargetId,
 };
 
 /// The format that groups a bundle's entries.
@@ -68,7 +68,7 @@ pub enum Storage {
     /// Entry offsets count in what these bytes, header included, inflate to.
     Compressed(Blob, compressed::Header),
     /// Each entry is stored on its own, in a kpack archive.
-    Kpack(super::KpackStorage),
+    Kpack(KpackStorage),
 }
 
 /// Marks device code that lies among a host file's ordinary data, where no runtime looks: the program hands it over itself.
@@ -161,16 +161,6 @@ impl Bundle {
         Ok(Contents { bundle: self, data })
     }
 
-    /// The mangled names of the kernels of its first AMD entry, by which a person knows the bundle. Empty if they cannot be read.
-    pub fn kernel_names(&self) -> Vec<String> {
-        let names = |entry: &Entry| {
-            let payload = self.open(HashCheck::Skip)?.payload(entry)?;
-            Ok::<_, Error>(EntryCode::parse(self, entry, &payload)?.kernel_names())
-        };
-        let is_readable = |entry: &&Entry| entry.is_amd() && !entry.target.as_ref().is_some_and(TargetId::is_spirv);
-        self.entries.iter().find(is_readable).and_then(|entry| names(entry).ok()).unwrap_or_default()
-    }
-
     /// Adds this bundle to the place of an error.
     pub fn locate(&self, error: Error) -> Error {
         let error = error.in_member(self.member.as_deref());
@@ -185,6 +175,26 @@ impl Bundle {
             None => error.at(entry.offset).in_inflated_data(),
         };
         self.locate(if self.container.is_bare_code() { error } else { error.in_entry(&entry.id) })
+    }
+}
+
+impl Bundle {
+    /// A bundle with no entry yet, whose payloads are in kpack archives.
+    pub(crate) fn in_kpack(packed: KpackStorage) -> Self {
+        Self::new(Container::Kpack, Storage::Kpack(packed), Vec::new())
+    }
+
+    /// Where the payloads are, if they are in kpack archives.
+    pub fn kpack(&self) -> Option<&KpackStorage> {
+        if let Storage::Kpack(packed) = &self.storage { Some(packed) } else { None }
+    }
+
+    pub(crate) fn add_kpack_object(&mut self, entry: Entry, object: KpackObject) -> Result<()> {
+        let Storage::Kpack(packed) = &mut self.storage else { return Ok(()) };
+        let offset = self.entries.last().map_or(0, |last| last.offset + last.size);
+        packed.objects.push(object);
+        self.entries.push(Entry { offset, ..entry });
+        limits::ENTRIES.check(self.entries.len() as u64).map(drop)
     }
 }
 
@@ -206,7 +216,7 @@ impl Contents<'_> {
     /// The payload of one of the bundle's entries.
     pub fn payload(&self, entry: &Entry) -> Result<Blob> {
         if let Some(packed) = self.bundle.kpack() {
-            return packed.payload(self.bundle, entry);
+            return packed.payload(&self.bundle.entries, entry);
         }
         self.data.slice(entry.offset, entry.size, "the payload").map_err(|error| self.bundle.locate(error))
     }

@@ -8,9 +8,10 @@ use crate::{
     analysis::isa::Program,
     format::{
         bitcode::Module,
+        bundle::compressed::HashCheck,
         code_object::{CodeObject, Descriptor, Kernel, Metadata, Symbols},
     },
-    target::Processor,
+    target::{Processor, TargetId},
 };
 
 /// What an entry holds.
@@ -125,5 +126,17 @@ impl MachineCode<'_> {
     /// The figures of one of its kernels.
     pub fn usage(&self, kernel: &Kernel<'_>) -> Usage {
         Usage::of(self.processor(), kernel, self.descriptor(kernel).as_ref())
+    }
+}
+
+impl Bundle {
+    /// The mangled names of the kernels of its first AMD entry, by which a person knows the bundle. Empty if they cannot be read.
+    pub fn kernel_names(&self) -> Vec<String> {
+        let names = |entry: &Entry| {
+            let payload = self.open(HashCheck::Skip)?.payload(entry)?;
+            Ok::<_, crate::Error>(EntryCode::parse(self, entry, &payload)?.kernel_names())
+        };
+        let is_readable = |entry: &&Entry| entry.is_amd() && !entry.target.as_ref().is_some_and(TargetId::is_spirv);
+        self.entries.iter().find(is_readable).and_then(|entry| names(entry).ok()).unwrap_or_default()
     }
 }

@@ -11,17 +11,14 @@ mod in_host;
 mod kpack;
 mod launches;
 mod read;
+mod read_kpack;
 mod scatter;
 mod search;
 mod selection;
 mod usage;
 mod walk;
 
-use std::{
-    collections::BTreeSet,
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fmt, path::PathBuf};
 
 pub use bundle::{Bundle, Container, Contents, Embedded, Storage};
 pub use code::{EntryCode, EntryKernel, MachineCode};
@@ -126,12 +123,9 @@ pub struct Artifact {
 }
 
 impl Artifact {
-    /// Reads the file at `path`. For directories, packages and URIs, use [`input::scan`](crate::input::scan).
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::parse(path.display().to_string().into(), Some(path.to_owned()), Blob::open(path)?)
-    }
-
     /// Reads `data`, going by its content alone. `file` is where it is on disk, for finding the files that it refers to.
+    ///
+    /// A library that [is split](Self::is_split) has no bundles here, because they are in other files.
     pub fn parse(path: Location, file: Option<PathBuf>, data: Blob) -> Result<Self> {
         let mut artifact =
             Self { path, file, file_offset: 0, data, kind: Kind::Unknown, hosts: Vec::new(), bundles: Vec::new() };
@@ -144,7 +138,7 @@ impl Artifact {
         self.bundles.iter().any(Bundle::has_amd_code)
     }
 
-    /// Whether its device code is kept in kpack archives. Only [`input::scan`](crate::input::scan) looks for them.
+    /// Whether its device code is kept in kpack archives. [`Artifact::open`] and [`input::scan`](crate::input::scan) look for them.
     pub fn is_split(&self) -> bool {
         self.hosts.iter().any(|host| host.kpack_marker.is_some())
     }

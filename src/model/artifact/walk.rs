@@ -57,16 +57,16 @@ pub(super) fn first_container(data: &Blob) -> Result<Bundle> {
 /// Calls `found` with each bundle of `data`, its offset set. Zeros may lie between bundles.
 pub(super) fn walk(data: &Blob, mut found: impl FnMut(Bundle)) -> Result<()> {
     let mut joiner = Joiner::default();
-    let mut position = 0;
+    let mut offset = bytes::leading_zeros(data);
     let mut walked = Ok(());
-    while let Some(zeros) = bytes::tail(data, position).iter().position(|byte| *byte != 0) {
-        let offset = position + zeros as u64;
+    while offset < data.len() as u64 {
         match first_container(&data.share(bytes::tail(data, offset))) {
             Ok(bundle) => {
-                position = offset + bundle.size;
+                let end = offset + bundle.size;
                 if let Some(complete) = joiner.push(data, Bundle { offset, ..bundle }) {
                     found(complete);
                 }
+                offset = end + bytes::leading_zeros(bytes::tail(data, end));
             }
             Err(error) => {
                 walked = Err(error.at(offset));

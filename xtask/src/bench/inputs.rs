@@ -65,6 +65,7 @@ pub fn words(name: &str, runner: &Runner) -> Result<Vec<String>> {
         _ if let Some(path) = name.strip_prefix("testdata/") => fixture(path),
         "rocsparse" => corpus::ROCSPARSE.file("librocsparse.so.0.1")?,
         "llama" => corpus::LLAMA.file("libggml-hip-1f7b8bcc.so")?,
+        "compiler" => crate::packages::iree()?.join("libIREECompiler.so"),
         "rocblas.deb" => corpus::ROCBLAS.download()?,
         "llama.whl" => corpus::LLAMA.download()?,
         "aiter.whl" => corpus::AITER.download()?,
@@ -101,6 +102,13 @@ fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
             let object = fs::read(fixture("objects/kernels-gfx90a.hsaco"))?;
             (0..count).try_for_each(|index| fs::write(path.join(format!("{index}.hsaco")), &object))?;
         }
+        Some((count, "links")) => {
+            fs::create_dir(path)?;
+            for index in 0..count {
+                let target = shell.create_dir(format!("{name}-targets/{index}"))?;
+                std::os::unix::fs::symlink(target, path.join(index.to_string()))?;
+            }
+        }
         Some((count, kind @ ("bundles" | "compressed"))) => {
             let mut bundle =
                 fs::read(fixture(if kind == "bundles" { "bundles/plain.hipfb" } else { "bundles/zstd-v3.hipfb" }))?;
@@ -115,6 +123,29 @@ fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
             "large.zst" => fs::write(path, &fs::read(&words("large.ccob", runner)?[0])?[32..])?,
             "rocsparse-objects" => run("gfxbin unbundle @rocsparse -o rocsparse-objects")?,
             "rocsparse-pruned" => run("gfxbin prune @rocsparse --keep gfx1030 -o rocsparse-pruned")?,
+            "llama.rpm" => {
+                let unpacked = corpus::LLAMA.unpacked()?;
+                shell.create_dir("llama-tree")?;
+                cmd!(shell, "cp -r {unpacked} llama-tree/opt").quiet().run()?;
+                crate::packages::build_rpm(&shell, "llama-tree".as_ref(), "w7.zstdio", name)?;
+                shell.remove_path("llama-tree")?;
+            }
+            "llama.sqsh" => {
+                let unpacked = corpus::LLAMA.unpacked()?;
+                cmd!(shell, "mksquashfs {unpacked} {path} -quiet -no-progress").quiet().run()?;
+            }
+            "image" => {
+                cmd!(shell, "sh -ec 'umoci init --layout image; umoci new --image image:k'").quiet().run()?;
+                for (package, place) in [(corpus::LLAMA, "/llama"), (corpus::AITER, "/aiter")] {
+                    let unpacked = package.unpacked()?;
+                    cmd!(shell, "umoci insert --rootless --image image:k {unpacked} {place}").quiet().run()?;
+                }
+            }
+            "image-layers" => {
+                let image = &words("image", runner)?[0];
+                fs::create_dir(path)?;
+                cmd!(shell, "find {image}/blobs -size +99k -exec ln -t {path} '{}' +").quiet().run()?;
+            }
             "huge-payload" => {
                 // Real code, repeated to a little over 2 GiB. Two of them make a bundle over 4 GiB.
                 let (code, mut file) = (fs::read(&large_objects()?[0])?, File::create(path)?);

@@ -44,10 +44,11 @@ impl Reader<'_> {
                 self.each_member(origin, archive.entries_with_seek()?, &watch, Some(&rest), &mut |it| list.push(it))?;
                 watch.check_ending(ending)?;
                 let after = bytes::tail(&rest, archive.into_inner().inner.position());
-                match after.iter().position(|byte| *byte != 0) {
-                    Some(zeros) if ending == Ending::Marked => rest = rest.share(bytes::tail(after, zeros as u64)),
-                    _ => return Ok(()),
+                let next = bytes::tail(after, bytes::leading_zeros(after));
+                if next.is_empty() || ending == Ending::Layer {
+                    return Ok(());
                 }
+                rest = rest.share(next);
             }
         };
         let error = read().err().map(|error| damaged(WHAT, error));

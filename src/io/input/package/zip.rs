@@ -158,7 +158,7 @@ pub(crate) fn members(data: &[u8]) -> Result<(Vec<ZipMember<'_>>, Option<Error>)
         return Err(Error::damaged(WHAT, reason).at(second.header_offset));
     }
     // The crate takes the last directory that it can find, which in a zip that was cut short belongs to a zip inside it.
-    if archive.offset() > 0 {
+    if archive.offset() > 0 && data.starts_with(b"PK") {
         return Err(Error::damaged(
             WHAT,
             "its directory does not describe its start, so it is cut short or joined to another",

@@ -89,7 +89,9 @@ impl Reader<'_> {
         let mut stream = self.meter.inflate(codec, data)?;
         let head = Head::read(&mut stream).map_err(|error| damaged("the layer", error.into()))?;
         check_is_tar(&head)?;
-        Ok(self.tar_stream(origin, &mut (&*head).chain(stream), Ending::Layer))
+        // umoci ends a layer with the last byte of its last member. The stream's own end shows that it is whole.
+        let padding = &[0; 1024][..];
+        Ok(self.tar_stream(origin, &mut (&*head).chain(stream).chain(padding), Ending::Layer))
     }
 }
 

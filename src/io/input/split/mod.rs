@@ -1,49 +1,61 @@
 //! Giving split libraries their code: finding kpack archives as the runtime does, on disk and across packages.
 
+mod paths;
+
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    env, fs,
-    path::{Component, Path, PathBuf},
+    env,
+    path::Path,
     sync::Arc,
 };
 
+use paths::{directory_of, expand, filled_in, installed_path};
 use rayon::prelude::*;
 
 use super::{
-    Environment,
+    Environment, Links,
     found::{Found, Visit},
+    normalized,
 };
 use crate::{
     Artifact, Error, Location, Result,
     analysis::launch::{self, WrapperKind},
-    format::kpack::{self, Marker, PLACEHOLDER},
+    base::bytes,
+    format::kpack::{self, Marker},
     io::identity::Identity,
     model::artifact::{Bundle, KpackStorage, Storage},
     target::TargetId,
 };
 
 /// Joins the split libraries among `waiting` with their archives and visits them, and then whatever no library claimed.
-pub(super) fn resolve(waiting: Vec<Artifact>, environment: &Environment, visit: Visit<'_>) -> Found {
+pub(super) fn resolve(waiting: Vec<Artifact>, environment: &Environment, links: &Links, visit: Visit<'_>) -> Found {
     let (libraries, given): (Vec<_>, Vec<_>) = waiting.into_iter().partition(Artifact::is_split);
-    let mut known = Archives { environment: environment.clone(), ..Archives::default() };
-    for archive in given {
-        known.add(archive);
+    let given_count = given.len();
+    let mut known = Archives::new(given, environment, links);
+    let mut artifacts = Vec::new();
+    for mut library in libraries {
+        artifacts.push(known.join(&mut library).map(|()| library));
     }
-    let given = known.archives.len();
-    let mut join = |mut library: Artifact| match known.join(&mut library) {
-        Ok(()) => Ok(library),
-        Err(error) => Err(error.in_file(&library.path)),
-    };
-    let libraries: Vec<Result<Artifact>> = libraries.into_iter().map(&mut join).collect();
-    let unclaimed = known.archives.into_iter().take(given).filter_map(|Archive { mut artifact, claimed, .. }| {
+    for Archive { mut artifact, claimed, .. } in known.archives.into_iter().take(given_count) {
         artifact.bundles.retain(|bundle| !claimed.contains(&bundle.index));
-        artifact.bundles.iter_mut().enumerate().for_each(|(index, bundle)| bundle.index = index);
-        (claimed.is_empty() || !artifact.bundles.is_empty()).then_some(Ok(artifact))
-    });
-    let artifacts: Vec<_> = libraries.into_iter().chain(unclaimed).collect();
+        for (index, bundle) in artifact.bundles.iter_mut().enumerate() {
+            bundle.index = index;
+        }
+        if claimed.is_empty() || !artifact.bundles.is_empty() {
+            artifacts.push(Ok(artifact));
+        }
+    }
+    artifacts.extend(known.errors.into_iter().map(Err));
     let visit = |artifact: Result<Artifact>| artifact.map_or_else(Found::failed, |it| Found::visited(&it, visit));
-    let found = artifacts.into_par_iter().map(visit).reduce(Found::default, Found::merge);
-    known.errors.into_iter().map(Found::failed).fold(found, Found::merge)
+    artifacts.into_par_iter().map(visit).reduce(Found::default, Found::merge)
+}
+
+/// Gives one library on disk the bundles in the archives that it points to. A damaged archive is an error.
+pub(super) fn join_alone(library: &mut Artifact) -> Result<()> {
+    let (environment, links) = (Environment::default(), Links::default());
+    let mut known = Archives::new(Vec::new(), &environment, &links);
+    known.join(library)?;
+    known.errors.into_iter().next().map_or(Ok(()), Err)
 }
 
 struct Archive {
@@ -54,10 +66,12 @@ struct Archive {
 }
 
 /// The archives among the inputs, then those that were opened for a library.
-#[derive(Default)]
-struct Archives {
-    environment: Environment,
+struct Archives<'a> {
+    environment: &'a Environment,
+    links: &'a Links,
     archives: Vec<Archive>,
+    /// Each name of each archive that is not a file on disk.
+    packaged: Vec<(Location, usize)>,
     /// `None` for one that is damaged.
     on_disk: HashMap<Identity, Option<usize>>,
     /// Why those could not be read. The runtime skips them.
@@ -67,11 +81,32 @@ struct Archives {
 /// An archive that a search path leads to, and what stood for the placeholder there.
 type Hit = (usize, Option<TargetId>);
 
-impl Archives {
+impl<'a> Archives<'a> {
+    fn new(given: Vec<Artifact>, environment: &'a Environment, links: &'a Links) -> Self {
+        let (archives, packaged, errors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut known = Self { environment, links, archives, packaged, on_disk: HashMap::new(), errors };
+        for archive in given {
+            if archive.file.is_none() {
+                known.packaged.push((archive.path.clone(), known.archives.len()));
+            }
+            known.add(archive);
+        }
+        let positions: HashMap<Location, usize> = known.packaged.iter().cloned().collect();
+        for package in positions.keys().filter_map(Location::package).collect::<BTreeSet<_>>() {
+            for link in links.inside(&package) {
+                if let Some(position) = positions.get(&links.resolve(&link)) {
+                    known.packaged.push((link, *position));
+                }
+            }
+        }
+        known
+    }
+
     fn add(&mut self, artifact: Artifact) -> usize {
         let position = self.archives.len();
-        self.on_disk
-            .extend(artifact.file.as_deref().and_then(|file| Identity::of(file).ok()).map(|it| (it, Some(position))));
+        if let Some(Ok(identity)) = artifact.file.as_deref().map(Identity::of) {
+            self.on_disk.insert(identity, Some(position));
+        }
         let by_key = artifact.bundles.iter().filter_map(|it| Some((it.kpack()?.key.clone(), it.index))).collect();
         // The table was read when the artifact was made.
         let announced = kpack::announced_targets(&artifact.data).unwrap_or_default();
@@ -81,10 +116,13 @@ impl Archives {
     }
 
     fn join(&mut self, library: &mut Artifact) -> Result<()> {
+        self.add_bundles(library).map_err(|error| error.in_file(&library.path))
+    }
+
+    fn add_bundles(&mut self, library: &mut Artifact) -> Result<()> {
         for (position, host) in library.hosts.clone().into_iter().enumerate() {
             let Some(marker) = &host.kpack_marker else { continue };
-            let marker = Marker::parse(marker)
-                .map_err(|error| error.at(crate::base::bytes::offset_in(&library.data, marker)))?;
+            let marker = Marker::parse(marker).map_err(|error| error.at(bytes::offset_in(&library.data, marker)))?;
             let hits = self.search(library, &marker)?;
             let search_paths: Arc<[String]> = marker.search_paths.iter().map(|path| (*path).to_owned()).collect();
             let archives: Arc<[String]> =
@@ -105,7 +143,9 @@ impl Archives {
                         ..KpackStorage::default()
                     })
                 };
-                hits.iter().try_for_each(|hit| self.claim(hit, &key, &mut bundle))?;
+                for hit in &hits {
+                    self.claim(hit, &key, &mut bundle)?;
+                }
                 library.bundles.push(bundle);
             }
         }
@@ -142,12 +182,18 @@ impl Archives {
     }
 
     fn search(&mut self, library: &Artifact, marker: &Marker<'_>) -> Result<Vec<Hit>> {
-        let listed = |variable| self.environment.get(variable).filter(|paths| !paths.is_empty()).map(ToOwned::to_owned);
-        let (replacement, mut hits) = (listed("ROCM_KPACK_PATH"), Vec::new());
-        for path in replacement.clone().or_else(|| listed("ROCM_KPACK_PATH_PREFIX")).iter().flat_map(env::split_paths) {
+        // This machine's variables say nothing of what runs in an image.
+        let is_in_image = self.links.image_of(&library.path).is_some();
+        let listed = |variable| self.environment.get(variable).filter(|paths| !paths.is_empty() && !is_in_image);
+        let replacement = listed("ROCM_KPACK_PATH");
+        let mut hits = Vec::new();
+        for path in replacement.or(listed("ROCM_KPACK_PATH_PREFIX")).iter().flat_map(env::split_paths) {
             hits.extend(self.open(&path).map(|position| (position, None)));
         }
-        for pattern in marker.search_paths.iter().filter(|_| replacement.is_none()) {
+        if replacement.is_some() {
+            return Ok(hits);
+        }
+        for pattern in &marker.search_paths {
             match &library.file {
                 Some(file) => {
                     for (path, target) in expand(&directory_of(file)?.join(pattern)) {
@@ -166,7 +212,7 @@ impl Archives {
         if let Some(known) = self.on_disk.get(&identity) {
             return *known;
         }
-        let error = match Artifact::open(path) {
+        let error = match Artifact::open_alone(path) {
             Ok(archive) if kpack::is_archive(&archive.data) => return Some(self.add(archive)),
             Ok(other) => {
                 Error::invalid("the file", format!("a {}", other.kind), "a kpack archive").in_file(&other.path)
@@ -178,82 +224,24 @@ impl Archives {
         None
     }
 
-    /// Packages that are given together are taken to be installed together. The library's own comes first.
+    /// Packages that are given together are taken to be installed together, the library's own first. An image stands alone.
     fn in_packages(&self, library: &Location, pattern: &str) -> Vec<Hit> {
         let (package, installed) = installed_path(library);
-        let pattern = normalized(&Path::new(installed).with_file_name("").join(pattern));
-        let hit = |(position, archive): (usize, &Archive)| {
-            let (its_package, installed) = installed_path(&archive.artifact.path);
-            let path = normalized(Path::new(installed));
-            let target = filled_in(pattern.to_str()?, path.to_str()?).filter(|_| archive.artifact.file.is_none())?;
-            Some((its_package != package, position, target.into_target()))
-        };
-        let hits: BTreeSet<_> = self.archives.iter().enumerate().filter_map(hit).collect();
+        let pattern = Path::new(installed).with_file_name("").join(pattern);
+        // The last name stays as it is, for it must match an archive's even if that is a link.
+        let directory = self.links.seen_from(library, pattern.parent().unwrap_or(&pattern));
+        let pattern = directory.strip_prefix("/").unwrap_or(&directory).join(pattern.file_name().unwrap_or_default());
+        let image = self.links.image_of(library);
+        let mut hits = BTreeSet::new();
+        for (name, position) in &self.packaged {
+            let (its_package, installed) = installed_path(name);
+            let filling = filled_in(&pattern.to_string_lossy(), &normalized(Path::new(installed)).to_string_lossy());
+            if let Some(filling) = filling
+                && self.links.image_of(name) == image
+            {
+                hits.insert((its_package != package, *position, filling.into_target()));
+            }
+        }
         hits.into_iter().map(|(_, position, target)| (position, target)).collect()
     }
-}
-
-/// The directory that a library really lies in, under the name that the user gave if that leads there.
-fn directory_of(file: &Path) -> Result<PathBuf> {
-    let file = if file.is_symlink() { fs::canonicalize(file)? } else { file.to_owned() };
-    Ok(file.parent().map(Path::to_owned).unwrap_or_default())
-}
-
-/// A package, and where it installs one of its members. A wheel installs `x.data/platlib/y` as `y`.
-fn installed_path(path: &Location) -> (Option<Location>, &str) {
-    let (package, member) = (path.package(), path.innermost());
-    let moved = [".data/platlib/", ".data/purelib/"].into_iter().find_map(|scheme| member.split_once(scheme));
-    (package, moved.filter(|(name, _)| !name.contains('/')).map_or(member, |(_, rest)| rest))
-}
-
-/// A path inside a package, with `.`, `..` and the root resolved.
-fn normalized(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut normal, component| {
-        match component {
-            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
-            Component::ParentDir | Component::Normal(_) => normal.push(component),
-            _ => {}
-        }
-        normal
-    })
-}
-
-/// How a search path leads to an archive.
-enum Filling {
-    /// The path has no placeholder.
-    Literal,
-    /// With this target for each placeholder.
-    Target(TargetId),
-}
-
-impl Filling {
-    fn into_target(self) -> Option<TargetId> {
-        if let Self::Target(target) = self { Some(target) } else { None }
-    }
-}
-
-/// How `pattern` gives `text`, if it does.
-fn filled_in(pattern: &str, text: &str) -> Option<Filling> {
-    let Some((start, _)) = pattern.split_once(PLACEHOLDER) else {
-        return (pattern == text).then_some(Filling::Literal);
-    };
-    let placeholders = pattern.matches(PLACEHOLDER).count();
-    let length = (text.len() + placeholders * PLACEHOLDER.len()).checked_sub(pattern.len())? / placeholders;
-    let target = text.strip_prefix(start)?.get(..length)?;
-    TargetId::from_file(target).filter(|_| pattern.replace(PLACEHOLDER, target) == text).map(Filling::Target)
-}
-
-/// The paths on disk that `pattern` can stand for, by target.
-fn expand(pattern: &Path) -> Vec<(PathBuf, Option<TargetId>)> {
-    let has_placeholder = |path: &&Path| path.to_string_lossy().contains(PLACEHOLDER);
-    let Some(first) = pattern.ancestors().take_while(has_placeholder).last() else {
-        return vec![(pattern.to_owned(), None)];
-    };
-    let name = first.file_name().unwrap_or_default().to_string_lossy();
-    let directory = Path::new(".").join(first.parent().unwrap_or(first));
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let targets: BTreeSet<TargetId> =
-        entries.filter_map(|it| filled_in(&name, it.file_name().to_str()?)?.into_target()).collect();
-    let path = |target: &TargetId| pattern.to_string_lossy().replace(PLACEHOLDER, &target.to_string()).into();
-    targets.into_iter().map(|target| (path(&target), Some(target))).collect()
 }
