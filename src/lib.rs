@@ -11,7 +11,7 @@
 //! | For | Modules |
 //! |---|---|
 //! | Questions, one for each command | [`list`], [`kernels`], [`inspect`], [`disasm`], [`validate`], [`explain`], [`supports`], [`gpus`], [`diff`], [`size`] |
-//! | Writing files | [`pack`], [`extract`], [`embed`], [`prune`], [`bundler`] |
+//! | Writing files | [`pack`], [`extract`], [`embed`], [`prune`], [`replace`], [`bundler`] |
 //! | The model: artifacts, bundles and entries; ROCm releases; a machine's GPUs | [`artifact`], [`input`], [`runtime`], [`hardware`] |
 //! | Formats: bytes to borrowed views, and back | [`bundle`], [`offload_binary`], [`code_object`], [`bitcode`], [`host`], [`kpack`], [`tensile`], [`aks2`] |
 //! | What code does: GPU instructions, and host launches | [`isa`], [`launch`] |
@@ -43,8 +43,8 @@ pub use base::{
     spool::Spool,
 };
 pub use command::{
-    bundle as pack, bundler, diff, disasm, embed, explain, gpus, inspect, kernels, list, prune, size, supports,
-    unbundle as extract, validate,
+    bundle as pack, bundler, diff, disasm, embed, explain, gpus, inspect, kernels, list, prune, replace, size,
+    supports, unbundle as extract, validate,
 };
 pub use format::{aks2, bitcode, bundle, code_object, host, kpack, offload_binary, tensile};
 pub use io::input::{self, Inputs};

@@ -11,6 +11,7 @@ pub mod inspect;
 pub mod kernels;
 pub mod list;
 pub mod prune;
+pub mod replace;
 pub mod size;
 pub mod supports;
 pub mod unbundle;

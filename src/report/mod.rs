@@ -17,6 +17,7 @@ mod matrix;
 mod module;
 mod page;
 mod prune;
+mod replace;
 mod rules;
 mod sarif;
 mod schema;

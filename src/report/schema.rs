@@ -7,8 +7,8 @@ use crate::{
     check::Validation,
     command::{
         bundle::Packed, diff::Diff, disasm::Disassembled, embed::Embedded, explain::Explanation, gpus::Gpus,
-        inspect::Inspection, kernels::KernelTable, list::Listing, prune::Pruned, size::Sizes, supports::Support,
-        unbundle::Extraction,
+        inspect::Inspection, kernels::KernelTable, list::Listing, prune::Pruned, replace::Replaced, size::Sizes,
+        supports::Support, unbundle::Extraction,
     },
 };
 
@@ -25,6 +25,7 @@ pub fn schemas() -> Vec<(&'static str, String)> {
         schema::<KernelTable>("kernels"),
         schema::<Listing>("list"),
         schema::<Pruned>("prune"),
+        schema::<Replaced>("replace"),
         schema::<Rules>("rules"),
         schema::<Sizes>("size"),
         schema::<Support>("supports"),

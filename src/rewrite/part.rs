@@ -75,9 +75,11 @@ fn is_entry_id(text: &str) -> bool {
 }
 
 fn own_id(artifact: Artifact) -> (Blob, Option<EntryId>) {
-    let entry = artifact.bundles.first().and_then(|bundle| bundle.entries.first());
-    let id = entry.filter(|_| matches!(artifact.kind, Kind::Bare(container) if container.is_bare_code()));
-    let id = id.filter(|entry| entry.target.is_some()).map(|entry| entry.id.clone());
+    let is_bare_code = matches!(artifact.kind, Kind::Bare(container) if container.is_bare_code());
+    let id = match artifact.bundles.first().and_then(|bundle| bundle.entries.first()) {
+        Some(entry) if is_bare_code && entry.target.is_some() => Some(entry.id.clone()),
+        _ => None,
+    };
     (artifact.data, id)
 }
 

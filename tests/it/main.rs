@@ -26,6 +26,8 @@ mod packages;
 mod policy;
 mod properties;
 mod prune;
+mod prune_packages;
+mod replace;
 mod schemas;
 mod size;
 mod support;

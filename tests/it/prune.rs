@@ -1,12 +1,12 @@
 //! `gfxbin prune`. `cargo xtask prune` covers other linkers, and other tools' view of the result.
 
-use gfxbin::{Artifact, bundle::compressed::HashCheck};
+use gfxbin::{Artifact, artifact::Bundle, bundle::compressed::HashCheck};
 use object::{Object, ObjectSection};
 
-use crate::support::{Run, Sandbox, bundle_of, fixture, snapshot, testdata};
+use crate::support::{Run, Sandbox, bundle_of, fixture, replaced, snapshot, testdata};
 
 /// Each device entry of each bundle, with its payload.
-fn contents(sandbox: &Sandbox, name: &str) -> gfxbin::Result<Vec<(usize, String, Vec<u8>)>> {
+pub fn contents(sandbox: &Sandbox, name: &str) -> gfxbin::Result<Vec<(usize, String, Vec<u8>)>> {
     let mut entries = Vec::new();
     for bundle in &Artifact::open(&sandbox.path(name))?.bundles {
         let contents = bundle.open(HashCheck::Verify)?;
@@ -26,6 +26,8 @@ fn every_container_keeps_its_code_and_shrinks() {
         "hosts/libmixed.a",
         "hosts/vector.o",
         "hosts/vector.obj",
+        "hosts/sample.dll",
+        "containers/rdc.obj",
         "containers/rdc.o",
         "containers/new-driver.o",
         "containers/new-driver-merged.o",
@@ -39,6 +41,45 @@ fn every_container_keeps_its_code_and_shrinks() {
         assert_eq!(sandbox.read("in"), fixture(name));
         sandbox.gfxbin("validate out").exits(0);
     }
+}
+
+#[test]
+fn bundles_that_cannot_move_are_zeroed() {
+    let no_wrappers = replaced(fixture("hosts/libmixed.so"), b".hipFatBinSegment", b".xipFatBinSegment");
+    let renamed = replaced(fixture("sample/libsample.so"), b".hip_fatbin", b".my_kernels");
+    for input in [no_wrappers, renamed, fixture("hosts/libs390x.so")] {
+        let sandbox = Sandbox::new().with("in", &input);
+        let report = sandbox.gfxbin("prune in --keep gfx90a -o out --format json").exits(0).json();
+        let [before, after] = ["in", "out"].map(|name| Artifact::open(&sandbox.path(name)).unwrap());
+        assert_eq!(report["zeroed_bundles"], before.bundles.len());
+        let mut expected = contents(&sandbox, "in").unwrap();
+        expected.retain(|(_, target, _)| target == "gfx90a");
+        assert!(contents(&sandbox, "out").unwrap() == expected);
+
+        let zeros = |data: &[u8]| data.iter().filter(|byte| **byte == 0).count();
+        assert!(after.data.len() == input.len() && zeros(&after.data) > zeros(&input) + 1000);
+        let places = |artifact: &Artifact| -> Vec<_> {
+            let kept = |bundle: &Bundle| bundle.offset_of(bundle.entries.iter().find(|it| it.label() == "gfx90a")?);
+            artifact.bundles.iter().map(|bundle| (bundle.offset, kept(bundle))).collect()
+        };
+        assert_eq!(places(&after), places(&before));
+    }
+}
+
+#[test]
+fn a_windows_signature_is_removed() {
+    let mut signed = fixture("hosts/sample.dll");
+    let file = object::read::pe::PeFile64::parse(&*signed).unwrap();
+    let directory = file.data_directories().iter().nth(object::pe::IMAGE_DIRECTORY_ENTRY_SECURITY).unwrap();
+    let at = std::ptr::from_ref(directory).addr() - signed.as_ptr().addr();
+    let fields = [u32::try_from(signed.len()).unwrap().to_le_bytes(), 16_u32.to_le_bytes()].concat();
+    signed.splice(at..at + 8, fields);
+    signed.extend(b"a signature here");
+    let sandbox = Sandbox::new().with("signed", signed).with("plain", fixture("hosts/sample.dll"));
+    for name in ["signed", "plain"] {
+        sandbox.gfxbin(&format!("prune {name} --keep gfx90a -o {name}.out")).exits(0);
+    }
+    assert!(sandbox.read("signed.out") == sandbox.read("plain.out"));
 }
 
 #[test]
@@ -134,15 +175,9 @@ fn the_result_loads_and_keeps_its_mode() {
 fn refusals_write_nothing() {
     let mut wrong_hash = fixture("bundles/zstd-v2.hipfb");
     wrong_hash[16] ^= 1;
-    let mut no_wrappers = fixture("sample/libsample.so");
-    let name = memchr::memmem::find(&no_wrappers, b".hipFatBinSegment").unwrap();
-    no_wrappers[name + 1] = b'x';
-    let mut sandbox =
-        Sandbox::new().with("wrong-hash", wrong_hash).with("no-wrappers.so", no_wrappers).with("notes", "text");
+    let mut sandbox = Sandbox::new().with("wrong-hash", wrong_hash).with("notes", "text");
     for name in [
         "sample/libsample.so",
-        "hosts/sample.dll",
-        "hosts/libs390x.so",
         "hosts/host-only.o",
         "containers/libopenmp.so",
         "containers/rdc.o",
@@ -155,17 +190,13 @@ fn refusals_write_nothing() {
     let transcript = [
         "libsample.so --keep gfx1030 -o out",
         "libsample.so --keep gfx90a -o ./libsample.so",
-        "sample.dll --keep gfx90a -o out",
-        "libs390x.so --keep gfx90a -o out",
         "host-only.o --keep gfx90a -o out",
         "libopenmp.so --keep gfx90a -o out",
         "rdc.o --compress -o out",
         "vector.hipi --keep gfx90a -o out",
         "kernels-gfx90a.hsaco --compress -o out",
-        "no-wrappers.so --keep gfx90a -o out",
         "wrong-hash --keep gfx90a -o out",
         "notes --keep gfx90a -o out",
-        ". --keep gfx90a -o out",
     ]
     .map(|arguments| {
         format!("$ gfxbin prune {arguments}\n{}", sandbox.gfxbin(&format!("prune {arguments}")).exits(2).stderr)

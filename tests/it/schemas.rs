@@ -17,6 +17,7 @@ const RUNS: &[&str] = &[
     "kernels . absent --code",
     "list . absent",
     "prune hosts/libmixed.so --keep gfx90a -o OUT",
+    "replace bundles/plain.hipfb objects/kernels-gfx1250.hsaco -o OUT",
     "rules",
     "size . absent",
     "supports sample absent",

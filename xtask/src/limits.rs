@@ -117,8 +117,8 @@ impl Trial {
         for (file, command) in files.iter().flat_map(|file| READING_COMMANDS.iter().map(move |command| (file, command)))
         {
             let script = format!("exec {CAPS} $0 {command} {file}");
-            let is_package = ["packed-bomb", "nested"].contains(file);
-            let words = if is_package && command.starts_with("prune") { "must be unpacked" } else { "over the limit" };
+            let words =
+                if *file == "nested" && command.starts_with("prune") { "unpack this one" } else { "over the limit" };
             self.expect_refusal(&script, &self.command(&script).output()?, words)?;
         }
         println!("{} hostile files are refused by {} commands under {CAPS}", files.len(), READING_COMMANDS.len());

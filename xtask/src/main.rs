@@ -93,10 +93,10 @@ enum Task {
     Embed,
     /// Prune linked files, then load them under the stand-in runtime and show them to binutils and LLVM
     Prune {
-        /// Check these libraries, not the ones that this task links
+        /// Check these libraries and wheels, not the ones that this task makes
         libraries: Vec<std::path::PathBuf>,
         /// The processor to prune the libraries to
-        #[arg(long, default_value = "gfx1030")]
+        #[arg(long, default_value = "gfx1100")]
         keep: String,
     },
 }

@@ -61,7 +61,10 @@ impl Compression {
 pub fn read_each<T>(arguments: &[PathBuf], read: fn(&Path) -> Result<T>) -> Result<Vec<T>, Status> {
     let (mut parts, mut errors) = (Vec::new(), Vec::new());
     for argument in arguments {
-        read(argument).map_or_else(|error| errors.push(error), |part| parts.push(part));
+        match read(argument) {
+            Ok(part) => parts.push(part),
+            Err(error) => errors.push(error),
+        }
     }
     if errors.is_empty() { Ok(parts) } else { Err(view::complain(&errors)) }
 }

@@ -15,6 +15,7 @@ mod manual;
 mod policy;
 mod progress;
 mod prune;
+mod replace;
 mod rules;
 mod size;
 mod supports;
@@ -85,6 +86,8 @@ enum Command {
     Size(size::Args),
     /// Write a smaller copy of a binary, with fewer targets or compressed
     Prune(prune::Args),
+    /// Put a patched code object back into a binary, or add one for another GPU
+    Replace(replace::Args),
     /// Print a completion script for a shell
     Completions(manual::Completions),
     /// Print the manual page, or write one for every command
@@ -110,6 +113,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => args.run(),
         Command::Size(args) => args.run(),
         Command::Prune(args) => args.run(),
+        Command::Replace(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };

@@ -31,7 +31,9 @@ impl Request {
             let blame = |error: Error| source::blame(error.in_member(Some(&name)), input);
             let source = Source::read(data, Format::Archive, self, notify).map_err(blame)?;
             let stored = source.entries().map(|(_, entry)| (&entry.id, &entry.id));
-            if let Some([first, second]) = self.check_input_archive.then(|| targets::conflict(stored)).flatten() {
+            if self.check_input_archive
+                && let Some([first, second]) = targets::conflict(stored)
+            {
                 let place = format!("{name} of {}", input.display());
                 return Err(Error::refused(format!("conflicting TargetIDs [{first}, {second}] found in {place}")));
             }

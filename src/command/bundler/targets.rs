@@ -55,10 +55,14 @@ fn parse_one(text: &str) -> Result<EntryId> {
 pub(super) fn conflict<'a, Name: Copy>(ids: impl Iterator<Item = (&'a EntryId, Name)>) -> Option<[Name; 2]> {
     let features = |id: &'a str| id.split(':').skip(1).map(|setting| setting.trim_end_matches(['+', '-']));
     let mut first_of_processor = BTreeMap::new();
-    ids.map(|(id, name)| (id.as_str(), name)).collect::<BTreeMap<_, _>>().into_iter().find_map(|(id, name)| {
+    let in_order: BTreeMap<&str, Name> = ids.map(|(id, name)| (id.as_str(), name)).collect();
+    for (id, name) in in_order {
         let (first, first_name) = *first_of_processor.entry(id.split(':').next()).or_insert((id, name));
-        features(id).any(|feature| features(first).all(|known| known != feature)).then_some([first_name, name])
-    })
+        if features(id).any(|feature| features(first).all(|known| known != feature)) {
+            return Some([first_name, name]);
+        }
+    }
+    None
 }
 
 /// How well `stored` serves `wanted`, if it does. The greater is the better: more features in common, then the same kind.

@@ -30,12 +30,14 @@ impl Request {
         let size = |choice: &Choice<'_>| choice.map_or(0, |(_, entry)| entry.size);
         let outputs = self.outputs.iter().zip(&choices).map(|(path, choice)| Output::create(path, size(choice)));
         let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
-        let written = if choices.iter().all(Option::is_none) {
-            ids.iter().zip(&mut outputs).filter(|(id, _)| id.is_host()).try_for_each(|(_, out)| self.copy(&source, out))
-        } else {
-            source.bundles.iter().try_for_each(|bundle| self.write_entries(bundle, &choices, &mut outputs))
-        };
-        written.map_err(|error| source::blame(error, input))?;
+        if choices.iter().all(Option::is_none) {
+            for (_, output) in ids.iter().zip(&mut outputs).filter(|(id, _)| id.is_host()) {
+                self.copy(&source, output).map_err(|error| source::blame(error, input))?;
+            }
+        }
+        for bundle in &source.bundles {
+            self.write_entries(bundle, &choices, &mut outputs).map_err(|error| source::blame(error, input))?;
+        }
         outputs.into_iter().try_for_each(Output::commit)
     }
 

@@ -1,8 +1,7 @@
 //! `--keep` and `--drop`: which entries of a bundle stay.
 
 use crate::{
-    Artifact,
-    model::artifact::{Bundle, Entry},
+    model::artifact::Bundle,
     target::{Gpu, TargetId},
 };
 
@@ -18,38 +17,43 @@ pub struct Choice {
 impl Choice {
     /// For each entry of `bundle`, whether it stays. Another vendor's bundle is left alone.
     pub fn stays(&self, bundle: &Bundle) -> Vec<bool> {
-        let candidates: Vec<&Entry> =
-            bundle.device_entries().filter(|entry| !self.drop.iter().any(|named| names(named, entry))).collect();
-        let chosen = if self.keep.is_empty() {
-            candidates
-        } else {
-            self.keep.iter().flat_map(|gpu| used_by(gpu, &candidates)).collect()
-        };
-        let chosen: foldhash::HashSet<*const Entry> = chosen.into_iter().map(std::ptr::from_ref).collect();
-        let is_foreign = !bundle.has_amd_code();
-        let stays = |entry: &Entry| is_foreign || entry.target.is_none() || chosen.contains(&std::ptr::from_ref(entry));
-        bundle.entries.iter().map(stays).collect()
+        if !bundle.has_amd_code() {
+            return vec![true; bundle.entries.len()];
+        }
+        let targets: Vec<&TargetId> = bundle.entries.iter().filter_map(|entry| entry.target.as_ref()).collect();
+        let chosen = self.among(&targets);
+        bundle.entries.iter().map(|entry| entry.target.as_ref().is_none_or(|it| chosen.contains(it))).collect()
     }
 
-    /// The targets to keep or drop that select nothing in `artifact`.
-    pub(super) fn unmatched(&self, artifact: &Artifact) -> Vec<TargetId> {
-        let entries: Vec<&Entry> = artifact.bundles.iter().flat_map(Bundle::device_entries).collect();
-        let keep = self.keep.iter().filter(|gpu| used_by(gpu, &entries).is_empty());
-        let drop = self.drop.iter().filter(|named| !entries.iter().any(|entry| names(named, entry)));
+    /// Whether code for `target` stays where it has no rival, as in a file of its own.
+    #[cfg(feature = "packages")]
+    pub(super) fn keeps_alone(&self, target: &TargetId) -> bool {
+        !self.among(&[target]).is_empty()
+    }
+
+    /// Those of `targets` that stay, if a GPU chooses among them.
+    fn among<'a>(&self, targets: &[&'a TargetId]) -> foldhash::HashSet<&'a TargetId> {
+        let mut candidates = targets.to_vec();
+        candidates.retain(|target| !self.drop.iter().any(|named| names(named, target)));
+        if self.keep.is_empty() {
+            return candidates.into_iter().collect();
+        }
+        self.keep.iter().flat_map(|gpu| used_by(gpu, &candidates)).collect()
+    }
+
+    /// The targets to keep or drop that select none of `targets`.
+    pub(super) fn unmatched(&self, targets: &[&TargetId]) -> Vec<TargetId> {
+        let keep = self.keep.iter().filter(|gpu| used_by(gpu, targets).is_empty());
+        let drop = self.drop.iter().filter(|named| !targets.iter().any(|target| names(named, target)));
         keep.chain(drop).cloned().collect()
     }
 }
 
-fn names(named: &TargetId, entry: &Entry) -> bool {
-    entry.target.as_ref().is_some_and(|target| target.name() == named.name() && named.features_hold_in(target))
+fn names(named: &TargetId, target: &TargetId) -> bool {
+    target.name() == named.name() && named.features_hold_in(target)
 }
 
-/// The entries that fit best, under each setting of the features that `gpu` leaves open.
-fn used_by<'a>(gpu: &TargetId, entries: &[&'a Entry]) -> Vec<&'a Entry> {
-    let used_under = |gpu: Gpu| {
-        let fit = |entry: &Entry| gpu.fit(entry.target.as_ref()?);
-        let best = entries.iter().filter_map(|entry| fit(entry)).min();
-        entries.iter().copied().filter(|entry| best.is_some() && fit(entry) == best).collect::<Vec<_>>()
-    };
-    Gpu::every_setting(gpu).into_iter().flat_map(used_under).collect()
+/// The targets that fit best, under each setting of the features that `gpu` leaves open.
+fn used_by<'a>(gpu: &TargetId, targets: &[&'a TargetId]) -> Vec<&'a TargetId> {
+    Gpu::every_setting(gpu).iter().flat_map(|gpu| gpu.best_fits(targets, Some)).collect()
 }

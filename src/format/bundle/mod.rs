@@ -11,8 +11,6 @@
 //! ```
 
 pub mod compressed;
-mod deflate;
-mod inflate;
 mod pieces;
 pub mod plain;
 pub mod text;

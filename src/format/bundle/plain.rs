@@ -91,23 +91,31 @@ pub fn layout<'a>(entries: &[(&EntryId, &'a [u8])], alignment: u32) -> Result<Pi
     if alignment == 0 {
         return Err(Error::invalid("the alignment", 0, "1 or more"));
     }
-    let mut table = MAGIC.to_vec();
-    table.extend(limits::ENTRIES.check(entries.len() as u64)?.to_le_bytes());
-    let mut offsets = Vec::new();
+    let mut records = Vec::new();
     let mut end = table_size(entries.iter().map(|(id, _)| *id));
     for (id, payload) in entries {
-        let offset = end.next_multiple_of(alignment.into());
-        let id_length = limits::ID_LENGTH.check(id.as_str().len() as u64)?;
-        table.extend([offset, payload.len() as u64, id_length].into_iter().flat_map(u64::to_le_bytes));
-        table.extend(id.as_str().bytes());
-        offsets.push(offset);
-        end = offset + payload.len() as u64;
+        let (offset, size) = (end.next_multiple_of(alignment.into()), payload.len() as u64);
+        records.push(Record { id: (*id).clone(), offset, size });
+        end = offset + size;
     }
-    let mut pieces = Pieces::default();
-    pieces.push(table);
-    for (offset, (_, payload)) in offsets.into_iter().zip(entries) {
-        pieces.pad_to(offset);
+    let mut pieces = Pieces::of(table(&records)?);
+    for (record, (_, payload)) in records.iter().zip(entries) {
+        pieces.pad_to(record.offset);
         pieces.push(*payload);
     }
     Ok(pieces)
+}
+
+/// The bytes that start a bundle of these entries.
+pub(crate) fn table(records: &[Record]) -> Result<Vec<u8>> {
+    let mut table = MAGIC.to_vec();
+    table.extend(limits::ENTRIES.check(records.len() as u64)?.to_le_bytes());
+    for Record { id, offset, size } in records {
+        let id_length = limits::ID_LENGTH.check(id.as_str().len() as u64)?;
+        for field in [*offset, *size, id_length] {
+            table.extend(field.to_le_bytes());
+        }
+        table.extend(id.as_str().bytes());
+    }
+    Ok(table)
 }

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-const HEADER_SIZE: u64 = 60;
+const HEADER_SIZE: u64 = size_of::<object::archive::Header>() as u64;
 
 /// An archive of these names and contents, with no dates or owners.
 pub fn write_archive<'a>(members: &[(&str, &'a [u8])]) -> Result<Pieces<'a>> {
@@ -31,21 +31,30 @@ pub fn write_archive<'a>(members: &[(&str, &'a [u8])]) -> Result<Pieces<'a>> {
     let mut archive = Pieces::default();
     archive.push(&object::archive::MAGIC);
     if let Some(symbols) = symbols {
-        let index = |width: usize, first_member: u64| {
-            let offsets = symbols.iter().map(|(_, offset)| first_member + offset);
-            let numbers = [symbols.len() as u64].into_iter().chain(offsets);
-            let numbers = numbers.flat_map(|number| number.to_be_bytes().into_iter().skip(8 - width));
-            padded(numbers.chain(symbols.iter().flat_map(|(name, _)| name.iter().copied().chain([0]))).collect(), 0)
-        };
-        let first_member = |width| archive.size() + HEADER_SIZE + index(width, 0).len() as u64 + names.size();
-        let (name, width) =
-            if u32::try_from(first_member(4) + body.size()).is_ok() { ("/", 4) } else { ("/SYM64/", 8) };
-        let index = index(width, first_member(width));
+        let first_member = |width| archive.size() + HEADER_SIZE + index(&symbols, width, 0).len() as u64 + names.size();
+        let is_small = u32::try_from(first_member(4) + body.size()).is_ok();
+        let (name, width) = if is_small { ("/", 4) } else { ("/SYM64/", 8) };
+        let index = index(&symbols, width, first_member(width));
         push_member(&mut archive, name, "0", index);
     }
     archive.append(names);
     archive.append(body);
     Ok(archive)
+}
+
+/// A count, the offset of each symbol's member, and the names. Numbers take `width` bytes, the highest first.
+fn index(symbols: &[(&[u8], u64)], width: usize, first_member: u64) -> Vec<u8> {
+    let mut index = Vec::new();
+    let mut push_number = |number: u64| index.extend(number.to_be_bytes().split_at(8 - width).1);
+    push_number(symbols.len() as u64);
+    for (_, offset) in symbols {
+        push_number(first_member + offset);
+    }
+    for (name, _) in symbols {
+        index.extend(*name);
+        index.push(0);
+    }
+    padded(index, 0)
 }
 
 fn padded(mut bytes: Vec<u8>, filler: u8) -> Vec<u8> {

@@ -9,12 +9,32 @@ use std::{
 use anyhow::{Result, bail};
 use xshell::cmd;
 
-use super::timing::Runner;
 use crate::{corpus, project};
 
 /// rocBLAS has one code object of about 22 MB for each of these.
 const LARGE_TARGETS: [&str; 7] = ["gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100", "gfx1101", "gfx1102"];
 const SMALL_TARGETS: [&str; 2] = ["gfx90a", "gfx1100"];
+
+/// Where inputs are generated, and where our programs are.
+pub struct Scratch {
+    pub directory: PathBuf,
+    pub programs: PathBuf,
+}
+
+impl Scratch {
+    /// The words of `line`. A word that starts with `@` stands for the words of that input, which is built on first use.
+    pub fn words(&self, line: &str) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        for word in line.split_whitespace() {
+            match word.strip_prefix('@') {
+                Some(name) => all.extend(words(name, self)?),
+                None if word.starts_with("gfxbin") => all.push(text(self.programs.join(word))),
+                None => all.push(word.to_owned()),
+            }
+        }
+        Ok(all)
+    }
+}
 
 fn fixture(path: &str) -> PathBuf {
     project::root().join("testdata").join(path)
@@ -47,7 +67,7 @@ fn bundler_arguments(
 }
 
 /// The words that `@name` stands for.
-pub fn words(name: &str, runner: &Runner) -> Result<Vec<String>> {
+fn words(name: &str, scratch: &Scratch) -> Result<Vec<String>> {
     let path = match name {
         "large-objects" => return large_objects(),
         "small-objects" => return Ok(small_objects()),
@@ -57,7 +77,7 @@ pub fn words(name: &str, runner: &Runner) -> Result<Vec<String>> {
         "small-outputs" => return Ok(bundler_arguments(&SMALL_TARGETS, "-output", SMALL_TARGETS)),
         _ if let Some(directory) = name.strip_suffix("/*") => {
             return Ok(project::shell_in(".")?
-                .read_dir(&words(directory, runner)?[0])?
+                .read_dir(&words(directory, scratch)?[0])?
                 .into_iter()
                 .map(text)
                 .collect());
@@ -72,9 +92,9 @@ pub fn words(name: &str, runner: &Runner) -> Result<Vec<String>> {
         "bitsandbytes.whl" => corpus::BITSANDBYTES.download()?,
         "bitsandbytes-windows.whl" => corpus::BITSANDBYTES_WINDOWS.download()?,
         _ => {
-            let path = runner.directory.join(name);
+            let path = scratch.directory.join(name);
             if !path.exists() {
-                generate(name, &path, runner)?;
+                generate(name, &path, scratch)?;
             }
             path
         }
@@ -90,10 +110,10 @@ pub fn link_into(directory: &Path, words: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
-    let shell = project::shell_in(&runner.directory)?;
+fn generate(name: &str, path: &Path, scratch: &Scratch) -> Result<()> {
+    let shell = project::shell_in(&scratch.directory)?;
     let run = |line: &str| -> Result<()> {
-        let words = runner.words(line)?;
+        let words = scratch.words(line)?;
         Ok(shell.cmd(&words[0]).args(&words[1..]).quiet().ignore_stdout().run()?)
     };
     match name.split_once('-').and_then(|(count, kind)| Some((count.parse::<usize>().ok()?, kind))) {
@@ -120,7 +140,7 @@ fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
         _ => match name {
             "large.hipfb" => run("clang-offload-bundler-22 @large-inputs -output=large.hipfb")?,
             "large.ccob" => run("clang-offload-bundler-22 @large-inputs -compress -output=large.ccob")?,
-            "large.zst" => fs::write(path, &fs::read(&words("large.ccob", runner)?[0])?[32..])?,
+            "large.zst" => fs::write(path, &fs::read(&words("large.ccob", scratch)?[0])?[32..])?,
             "rocsparse-objects" => run("gfxbin unbundle @rocsparse -o rocsparse-objects")?,
             "rocsparse-pruned" => run("gfxbin prune @rocsparse --keep gfx1030 -o rocsparse-pruned")?,
             "llama.rpm" => {
@@ -142,7 +162,7 @@ fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
                 }
             }
             "image-layers" => {
-                let image = &words("image", runner)?[0];
+                let image = &words("image", scratch)?[0];
                 fs::create_dir(path)?;
                 cmd!(shell, "find {image}/blobs -size +99k -exec ln -t {path} '{}' +").quiet().run()?;
             }
@@ -152,7 +172,7 @@ fn generate(name: &str, path: &Path, runner: &Runner) -> Result<()> {
                 (0..=(2 << 30) / code.len()).try_for_each(|_| file.write_all(&code[4..]))?;
             }
             "huge.hipfb" => {
-                words("huge-payload", runner)?;
+                words("huge-payload", scratch)?;
                 run("gfxbin bundle gfx900=huge-payload gfx906=huge-payload -o huge.hipfb")?;
             }
             _ => bail!("there is no input @{name}"),

@@ -28,7 +28,7 @@ pub fn run(filter: &str, runner: &Runner) -> Result<()> {
     println!("\n| Library call | The sample | llama.cpp | rocSPARSE |\n|---|--:|--:|--:|");
     for (name, call) in CALLS {
         let mut row = format!("| `{name}` |");
-        for input in runner.words("@testdata/sample/libsample.so @llama @rocsparse")? {
+        for input in runner.scratch.words("@testdata/sample/libsample.so @llama @rocsparse")? {
             let time = |_| -> Duration {
                 let start = Instant::now();
                 call(&[PathBuf::from(&input)]);

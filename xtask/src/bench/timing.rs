@@ -2,43 +2,33 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::Path,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
 
-use super::inputs;
+use super::inputs::{self, Scratch};
 use crate::project;
 
 /// A quick command is repeated until it has run this long, to drown the noise.
 const LEAST_TOTAL: Duration = Duration::from_millis(500);
 
 pub struct Runner {
-    pub directory: PathBuf,
-    pub programs: PathBuf,
+    pub scratch: Scratch,
     pub runs: usize,
 }
 
 impl Runner {
     pub fn new(directory: &Path, runs: usize) -> Result<Self> {
-        Ok(Self { directory: directory.to_owned(), programs: project::program("gfxbin")?.with_file_name(""), runs })
-    }
-
-    /// The words of `line`. A word that starts with `@` stands for the words of that input, which is built on first use.
-    pub fn words(&self, line: &str) -> Result<Vec<String>> {
-        let word = |word: &str| match word.strip_prefix('@') {
-            Some(name) => inputs::words(name, self),
-            None if word.starts_with("gfxbin") => Ok(vec![self.programs.join(word).display().to_string()]),
-            None => Ok(vec![word.to_owned()]),
-        };
-        Ok(line.split_whitespace().map(word).collect::<Result<Vec<_>>>()?.concat())
+        let programs = project::program("gfxbin")?.with_file_name("");
+        Ok(Self { scratch: Scratch { directory: directory.to_owned(), programs }, runs })
     }
 
     /// A command that starts in an empty `out` directory, so that no run pays for deleting another's files.
     fn command(&self, words: &[String]) -> Result<Command> {
-        let out = self.directory.join("out");
+        let out = self.scratch.directory.join("out");
         drop(fs::remove_dir_all(&out));
         fs::create_dir(&out)?;
         inputs::link_into(&out, words)?;
@@ -62,7 +52,7 @@ impl Runner {
 
     /// The median time of each command. They take turns, so that a noisy spell falls on all of them.
     pub fn medians(&self, lines: &[&str]) -> Result<Vec<Duration>> {
-        let commands = lines.iter().map(|line| self.words(line)).collect::<Result<Vec<_>>>()?;
+        let commands = lines.iter().map(|line| self.scratch.words(line)).collect::<Result<Vec<_>>>()?;
         Command::new("sync").status()?;
         let round = || commands.iter().map(|words| self.time(words)).collect::<Result<Vec<_>>>();
         let warm_up: Duration = round()?.into_iter().sum();
@@ -73,7 +63,7 @@ impl Runner {
 
     /// Peak resident bytes, mapped files included; and peak private bytes, if the command ran long enough to be sampled.
     pub fn memory(&self, line: &str) -> Result<(u64, Option<u64>)> {
-        let (words, log) = (self.words(line)?, self.directory.join("resident"));
+        let (words, log) = (self.scratch.words(line)?, self.scratch.directory.join("resident"));
         let timed = ["time", "--quiet", "--format=%M", &format!("--output={}", log.display())].map(String::from);
         self.command(&[&timed[..], &words].concat())?.status()?;
         let resident = fs::read_to_string(log)?.trim().parse::<u64>()? * 1024;

@@ -12,6 +12,20 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::project;
 
+const PATCHELF: &str = "patchelf --set-rpath $ORIGIN:$ORIGIN/../a-package-with-a-long-name.libs";
+const ADD_NEEDED: &str = "patchelf --add-needed libm.so.6";
+/// What packagers do to a file after it is pruned. auditwheel runs patchelf several times, and then strip.
+const CHAINS: &[&[&str]] = &[
+    &["strip"],
+    &["llvm-strip-22"],
+    &[PATCHELF],
+    &[PATCHELF, ADD_NEEDED, "strip"],
+    &[PATCHELF, "llvm-strip-22"],
+    &["strip", PATCHELF, ADD_NEEDED],
+];
+/// A program's headers are a segment of their own, which the first `strip` leaves with no room to grow.
+const LIBRARY_CHAINS: &[&[&str]] = &[&["strip", PATCHELF, "strip"]];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Loading {
     Library,
@@ -75,12 +89,15 @@ impl Judge {
         Ok(self.path(output))
     }
 
-    /// Makes a library of empty functions for each ROCm library that `library` needs, and links in its neighbours.
+    /// Makes a library of empty functions for each ROCm or PyTorch library that `library` needs, and links in its neighbours.
     pub fn stub_dependencies(&self, library: &Path) -> Result<()> {
         let symbols = silent(cmd!(self.shell, "nm -D --undefined-only --format=just-symbols {library}"))?;
-        let is_rocm =
-            |name: &str| ["hip", "roc", "amd"].iter().any(|start| name.trim_start_matches('_').starts_with(start));
-        let symbols = symbols.lines().filter(|symbol| is_rocm(symbol)).map(|it| it.split_once('@').unwrap_or((it, "")));
+        let is_stubbed = |name: &str| {
+            let is_rocm = ["hip", "roc", "amd"].iter().any(|start| name.trim_start_matches('_').starts_with(start));
+            is_rocm || ["torch", "c10", "N2at", "K2at", "caffe2"].iter().any(|part| name.contains(part))
+        };
+        let symbols =
+            symbols.lines().filter(|symbol| is_stubbed(symbol)).map(|it| it.split_once('@').unwrap_or((it, "")));
         let (mut source, mut versions) = (String::new(), std::collections::BTreeMap::<_, String>::new());
         for (name, version) in symbols {
             *versions.entry(version).or_default() += &format!("{name}; ");
@@ -92,7 +109,7 @@ impl Judge {
         self.shell.write_file("stub.map", format!("stub {{ }};\n{script}"))?;
         for line in silent(cmd!(self.shell, "readelf -d {library}"))?.lines().filter(|line| line.contains("(NEEDED)")) {
             let needed = line.split(['[', ']']).nth(1).context("a NEEDED line has no name")?;
-            if is_rocm(needed.trim_start_matches("lib")) {
+            if is_stubbed(needed.trim_start_matches("lib")) {
                 silent(cmd!(self.shell, "cc -shared -fPIC stub.c -Wl,--version-script=stub.map -o {needed}"))?;
             }
         }
@@ -157,13 +174,18 @@ impl Judge {
         Ok(())
     }
 
-    fn addresses(&self, file: &Path) -> Result<Vec<(String, String, String)>> {
-        let table = silent(cmd!(self.shell, "llvm-size-22 -A {file}"))?;
-        let rows = table.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [name, size, address] if name != ".hip_fatbin" => Some((name.into(), size.into(), address.into())),
-            _ => None,
-        });
-        Ok(rows.collect())
+    /// Each other section, with its address and its end. One may take in its padding, so the end is rounded up.
+    fn addresses(&self, file: &Path) -> Result<Vec<(String, u64, u64)>> {
+        let mut sections = Vec::new();
+        for line in silent(cmd!(self.shell, "llvm-size-22 -A {file}"))?.lines().skip(2) {
+            if let [name, size, address] = line.split_whitespace().collect::<Vec<_>>()[..]
+                && name != ".hip_fatbin"
+            {
+                let (size, address): (u64, u64) = (size.parse()?, address.parse()?);
+                sections.push((name.to_owned(), address, (address + size).next_multiple_of(8)));
+            }
+        }
+        Ok(sections)
     }
 
     /// The whole test of one pruned file.
@@ -177,21 +199,39 @@ impl Judge {
         let found = warnings(pruned)?;
         ensure!(found.is_empty() || found == warnings(&original.path)?, "readelf has new warnings: {found}");
 
-        let stripped = self.path("stripped");
-        for strip in ["strip", "llvm-strip-22"] {
-            // GNU strip warns about, and breaks, some files that patchelf has edited, pruned or not.
-            if silent(cmd!(self.shell, "{strip} {pruned} -o {stripped}")).is_err() {
-                let path = &original.path;
-                if silent(cmd!(self.shell, "{strip} {path} -o {stripped}")).is_err() {
-                    println!("  not checked: {strip}, which also rejects the original");
-                    continue;
-                }
-                silent(cmd!(self.shell, "{strip} {pruned} -o {stripped}"))?;
+        let more = if original.loading == Loading::Library { LIBRARY_CHAINS } else { &[] };
+        for chain in CHAINS.iter().chain(more) {
+            let Err(error) = self.survives(original, pruned, chain, processor) else { continue };
+            // Some chains break some files whether or not they are pruned.
+            let unpruned = self.after(&original.path, chain);
+            if unpruned
+                .and_then(|file| self.load(&file, original.loading, |_, _| Ok(())))
+                .is_ok_and(|it| it == original.calls)
+            {
+                return Err(error.context(format!("after {}", chain.join(", then "))));
             }
-            self.loads_alike(original, &stripped, processor).with_context(|| format!("after {strip}"))?;
-            ensure!(stripped.metadata()?.len() <= pruned.metadata()?.len() + (1 << 16), "{strip} made it grow");
+            println!("  not checked: {}, which also breaks the original", chain.join(", then "));
         }
         self.extracts(pruned, processor)
+    }
+
+    fn survives(&self, original: &Original, pruned: &Path, chain: &[&str], processor: &str) -> Result<()> {
+        let edited = self.after(pruned, chain)?;
+        self.loads_alike(original, &edited, processor)?;
+        let (size, before) = (edited.metadata()?.len(), pruned.metadata()?.len());
+        ensure!(chain.contains(&PATCHELF) || size <= before + (1 << 16), "it grew");
+        Ok(())
+    }
+
+    /// A copy of `file` on which each command of `chain` has been run.
+    fn after(&self, file: &Path, chain: &[&str]) -> Result<PathBuf> {
+        let copy = self.path("edited");
+        fs::copy(file, &copy)?;
+        for command in chain {
+            let mut words = command.split(' ');
+            silent(self.shell.cmd(words.next().unwrap_or_default()).args(words).arg(&copy))?;
+        }
+        Ok(copy)
     }
 
     /// `llvm-objdump --offloading` finds a code object in every bundle.

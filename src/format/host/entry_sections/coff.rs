@@ -1,5 +1,7 @@
 //! COFF: the section table grows or shrinks, and everything behind it moves by that much.
 
+use std::{collections::BTreeMap, ops::Range};
+
 use object::{
     LittleEndian as LE, U32,
     coff::CoffHeader,
@@ -30,28 +32,34 @@ pub(super) fn apply<'a, Header: CoffHeader>(data: &'a [u8], header: &Header, edi
     let old = header.sections(data, table_start).map_err(damaged)?;
     let body_start = table_start + old.len() as u64 * SECTION_HEADER_SIZE;
 
-    let (mut sections, mut freed) = (Vec::new(), Vec::new());
+    let (mut sections, mut freed, mut holes) = (Vec::new(), Vec::new(), Vec::new());
     for (index, mut section) in (1..).zip(old.iter().copied()) {
         if edit.removes(index) {
             freed.extend(pointers(&mut section).map(|pointer| u64::from(pointer.get(LE))));
+            holes.extend(section.coff_file_range().map(|(at, size)| u64::from(at)..u64::from(at) + u64::from(size)));
             section = ImageSectionHeader { characteristics: section.characteristics, ..named(b".removed") };
         }
-        sections.extend((index <= edit.last_kept).then_some(section));
+        if index <= edit.last_kept {
+            sections.push(section);
+        }
     }
     let last_used = sections.iter_mut().flat_map(pointers).map(|pointer| u64::from(pointer.get(LE))).max();
     let (symbols, strings) = symbol_tables(data, header)?;
     // The body ends where only the symbols and removed sections follow.
     let ends = freed.into_iter().chain([header.pointer_to_symbol_table().into(), data.len() as u64]);
     let body_end = ends.filter(|end| *end >= body_start && Some(*end) > last_used).min().unwrap_or(data.len() as u64);
-    let body = bytes::tail(bytes::head(data, body_end), body_start);
+    holes.retain(|hole| body_start <= hole.start && hole.start < hole.end && hole.end <= body_end);
+    let (body, freed_before) = without_holes(bytes::head(data, body_end), body_start, holes);
 
     let count = sections.len() + edit.add.len();
     let new_start = table_start + count as u64 * SECTION_HEADER_SIZE;
     for pointer in sections.iter_mut().flat_map(pointers) {
-        let within = u64::from(pointer.get(LE)).checked_sub(body_start);
+        let old = u64::from(pointer.get(LE));
+        let gone = freed_before.range(..=old).next_back().map_or(0, |(_, gone)| *gone);
+        let within = old.checked_sub(body_start + gone);
         *pointer = word(new_start + within.ok_or_else(|| Error::damaged("a section", "it lies in the headers"))?)?;
     }
-    let (mut end, mut names) = (new_start + body.len() as u64, Vec::new());
+    let (mut end, mut names) = (new_start + body.size(), Vec::new());
     for (name, payload) in &edit.add {
         let size = word(payload.len() as u64)?;
         sections.push(ImageSectionHeader {
@@ -68,13 +76,28 @@ pub(super) fn apply<'a, Header: CoffHeader>(data: &'a [u8], header: &Header, edi
     let mut object = Pieces::default();
     object.push(file_header::<Header>(bytes::head(data, table_start), count, word(end)?)?);
     object.push(pod::bytes_of_slice(&sections).to_vec());
-    object.push(body);
-    edit.add.iter().for_each(|(_, payload)| object.push(*payload));
+    object.append(body);
+    for (_, payload) in &edit.add {
+        object.push(*payload);
+    }
     object.push(symbols);
     object.push(pod::bytes_of(&word((4 + strings.len() + names.len()) as u64)?).to_vec());
     object.push(strings);
     object.push(names);
     Ok(object)
+}
+
+/// `data` from `start` on, less the `holes`; and for the end of each hole, the bytes that are gone up to there.
+fn without_holes(data: &[u8], start: u64, mut holes: Vec<Range<u64>>) -> (Pieces<'_>, BTreeMap<u64, u64>) {
+    holes.sort_by_key(|hole| hole.start);
+    let (mut body, mut gone, mut copied) = (Pieces::default(), BTreeMap::new(), start);
+    for hole in holes {
+        body.push(bytes::tail(bytes::head(data, hole.start), copied));
+        copied = copied.max(hole.end);
+        gone.insert(copied, copied - start - body.size());
+    }
+    body.push(bytes::tail(data, copied));
+    (body, gone)
 }
 
 /// The symbols, and the strings that follow them without their size.

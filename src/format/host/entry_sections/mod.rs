@@ -57,32 +57,43 @@ pub fn find(object: &[u8]) -> Result<Vec<Record>> {
 
 /// `object` with a section for each entry. The host's entry is the object itself, so its section holds one zero.
 pub fn add<'a>(object: &'a [u8], entries: &[(&EntryId, &'a [u8])]) -> Result<Pieces<'a>> {
-    let section = |(id, payload): &(&EntryId, &'a [u8])| {
-        (format!("{ENTRY_SECTION_PREFIX}{id}"), if id.is_host() { &[0][..] } else { *payload })
-    };
-    let edit = Edit { add: entries.iter().map(section).collect(), last_kept: usize::MAX, ..Edit::default() };
-    apply(object, &File::parse(object).map_err(damaged)?, &edit)
+    edit(object, |_| false, entries)
 }
 
 /// `object` without the sections of its entries.
 pub fn remove(object: &[u8]) -> Result<Pieces<'_>> {
-    let file = File::parse(object).map_err(damaged)?;
-    let (remove, kept): (Vec<_>, Vec<_>) = file.sections().partition(|section| entry_id(section).is_some());
-    let in_use = kept.iter().map(ObjectSection::index).chain(file.symbols().filter_map(|it| it.section_index()));
-    let edit = Edit {
-        last_kept: in_use.map(|index| index.0).max().unwrap_or_default(),
-        remove: remove.iter().map(|section| section.index().0).collect(),
-        ..Edit::default()
-    };
-    apply(object, &file, &edit)
+    edit(object, |_| true, &[])
 }
 
-fn apply<'a>(data: &'a [u8], file: &File<'a>, edit: &Edit<'a>) -> Result<Pieces<'a>> {
-    match file {
-        File::Elf32(file) => elf::apply(data, file, edit),
-        File::Elf64(file) => elf::apply(data, file, edit),
-        File::Coff(file) => coff::apply(data, file.coff_header(), edit),
-        File::CoffBig(file) => coff::apply(data, file.coff_header(), edit),
+/// `object` with a section for each of `added`, and without the entries' sections whose file offset `leaves`.
+pub(crate) fn edit<'a>(
+    object: &'a [u8],
+    leaves: impl Fn(u64) -> bool,
+    added: &[(&EntryId, &'a [u8])],
+) -> Result<Pieces<'a>> {
+    let file = File::parse(object).map_err(damaged)?;
+    let mut edit = Edit::default();
+    for section in file.sections() {
+        let (offset, _) = section.file_range().unwrap_or_default();
+        if entry_id(&section).is_some() && leaves(offset) {
+            edit.remove.push(section.index().0);
+        } else {
+            edit.last_kept = section.index().0;
+        }
+    }
+    if !edit.remove.is_empty() {
+        for index in file.symbols().filter_map(|symbol| symbol.section_index()) {
+            edit.last_kept = edit.last_kept.max(index.0);
+        }
+    }
+    for (id, payload) in added {
+        edit.add.push((format!("{ENTRY_SECTION_PREFIX}{id}"), if id.is_host() { &[0] } else { payload }));
+    }
+    match &file {
+        File::Elf32(file) => elf::apply(object, file, &edit),
+        File::Elf64(file) => elf::apply(object, file, &edit),
+        File::Coff(file) => coff::apply(object, file.coff_header(), &edit),
+        File::CoffBig(file) => coff::apply(object, file.coff_header(), &edit),
         _ => Err(Error::refused("only ELF files and COFF objects can hold bundle sections")),
     }
 }

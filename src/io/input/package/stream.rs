@@ -68,7 +68,7 @@ impl Meter {
     }
 
     /// What `compressed` inflates to.
-    pub(super) fn inflate<'a>(&'a self, codec: Codec, compressed: &'a [u8]) -> io::Result<impl Read + 'a> {
+    pub(crate) fn inflate<'a>(&'a self, codec: Codec, compressed: &'a [u8]) -> io::Result<impl Read + 'a> {
         Ok(self.output(codec.decoder(self.input(compressed))?))
     }
 }

@@ -34,7 +34,6 @@ const WHAT: &str = "the zip file";
 /// One member that is no directory, as the central directory describes it.
 pub(crate) struct ZipMember<'a> {
     /// Its position in a [`ZipArchive`].
-    #[allow(dead_code)]
     pub(crate) index: usize,
     pub(crate) name: String,
     pub(crate) size: u64,

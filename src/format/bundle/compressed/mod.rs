@@ -1,11 +1,14 @@
 //! The compressed bundle (`CCOB`): a header, then one zstd frame or zlib stream that holds a whole bundle.
 
+mod deflate;
+mod inflate;
+
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use super::{
+pub use self::{
     deflate::{Options, compress},
     inflate::HashCheck,
 };

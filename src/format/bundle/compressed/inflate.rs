@@ -8,16 +8,14 @@ use std::{
 
 use md5::{Digest, Md5};
 
-use super::{
-    compressed::{Compressed, Header, Method},
-    plain::Table,
-};
+use super::{Compressed, Header, Method};
 use crate::{
     Blob, Cause, Error, Result, Spool,
     base::{
         bytes,
         zstd_frame::{self, Window},
     },
+    format::bundle::plain::Table,
 };
 
 const CHUNK_SIZE: u64 = 512 << 10;

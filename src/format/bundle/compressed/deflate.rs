@@ -4,12 +4,8 @@ use std::io::{self, Write};
 
 use md5::{Digest, Md5};
 
-use super::{
-    Pieces,
-    compressed::{Header, Method},
-    inflate::truncated_hash,
-};
-use crate::{Error, Result, base::limits};
+use super::{Header, Method, inflate::truncated_hash};
+use crate::{Error, Result, base::limits, format::bundle::Pieces};
 
 /// How to compress. The default matches `clang-offload-bundler`, with a header that every ROCm from 6.2 reads.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use object::{
     read::archive::{ArchiveFile, ArchiveKind},
 };
 
-use super::{Plan, edits::Edits, host};
+use super::{edits::Edits, host, plan::Plan};
 use crate::{
     Artifact, Error, Result,
     base::bytes::{self, Reader},
@@ -23,7 +23,7 @@ pub(super) fn rewrite<'a>(artifact: &'a Artifact, mut plans: &'a [Plan<'_>]) -> 
     let data = &*artifact.data;
     let archive = ArchiveFile::parse(data).map_err(damaged)?;
     if !matches!(archive.kind(), ArchiveKind::Gnu | ArchiveKind::Gnu64 | ArchiveKind::Coff | ArchiveKind::Unknown) {
-        return Err(Error::refused("only GNU and Windows archives can be rewritten; prune its members instead"));
+        return Err(Error::refused("only GNU and Windows archives can be rewritten; rewrite its members instead"));
     }
     let mut edits = Edits::new(data);
     // Where each member's header was, and is now.
@@ -60,7 +60,7 @@ pub(super) fn rewrite<'a>(artifact: &'a Artifact, mut plans: &'a [Plan<'_>]) -> 
 }
 
 fn too_large() -> Error {
-    Error::refused("the archive would grow too large for its format; prune its members instead")
+    Error::refused("the archive would grow too large for its format; rewrite its members instead")
 }
 
 /// How a symbol index stores its integers.

@@ -1,14 +1,16 @@
 //! Reading the result back, with the readers that every other command uses, and comparing it with the input.
 
-use object::{File, Object, ObjectSection, ObjectSegment, SectionKind, read::archive::ArchiveFile};
+use std::collections::HashSet;
+
+use object::{BinaryFormat, File, Object, ObjectSection, ObjectSegment, SectionKind, read::archive::ArchiveFile};
 use rayon::prelude::*;
 
-use super::{Plan, archive};
+use super::{archive, plan::Plan};
 use crate::{
     Artifact, Blob, Error, Result,
     analysis::launch,
     format::{bundle::compressed::HashCheck, host::Section},
-    model::artifact::{Bundle, Host, Kind, in_order},
+    model::artifact::{Bundle, Container, Host, Kind, in_order},
 };
 
 pub(super) fn compare(input: &Artifact, plans: &[Plan<'_>], written: Blob) -> Result<()> {
@@ -21,11 +23,13 @@ pub(super) fn compare(input: &Artifact, plans: &[Plan<'_>], written: Blob) -> Re
         let hosts = changed.par_iter().filter_map(|index| input.hosts.get(*index).zip(output.hosts.get(*index)));
         in_order(hosts.map(|(old, new)| {
             expect(pointees(input, old)? == pointees(&output, new)?, "a wrapper points at another bundle")?;
-            compare_sections(old, new)
+            let pinned = plans.iter().filter(|plan| plan.is_zeroed() && plan.bundle.member == old.member);
+            compare_sections(old, new, &pinned.filter_map(|plan| plan.bundle.section.as_deref()).collect())
         }))?;
         expect(input.kind != Kind::StaticArchive || index(input)? == index(&output)?, "the symbol index differs")
     };
-    compare().map_err(|error| Error::refused(format!("the result failed its check and was not written: {error}")))
+    let failed = |error| Error::refused(format!("the result failed its check and was not written: {error}"));
+    compare().map_err(|error| failed(error).in_file(&input.path))
 }
 
 fn expect(holds: bool, otherwise: &str) -> Result<()> {
@@ -34,10 +38,17 @@ fn expect(holds: bool, otherwise: &str) -> Result<()> {
 
 fn compare_bundle(plan: &Plan<'_>, bundle: &Bundle) -> Result<()> {
     let differs = |holds, what| expect(holds, what).map_err(|error| bundle.locate(error));
-    differs(plan.kept().map(|entry| &entry.id).eq(bundle.entries.iter().map(|entry| &entry.id)), "its entries differ")?;
-    let (old, new) = (plan.bundle.open(HashCheck::Skip)?, bundle.open(HashCheck::Skip)?);
-    for (before, after) in plan.kept().zip(&bundle.entries) {
-        differs(*old.payload(before)? == *new.payload(after)?, "a payload differs")?;
+    let mut planned = plan.outcome(&plan.bundle.open(HashCheck::Skip)?)?;
+    let mut found: Vec<_> = bundle.entries.iter().collect();
+    // New sections come last, whichever entry they replace.
+    if bundle.container == Container::Sections {
+        planned.sort_by(|(one, _), (other, _)| one.as_str().cmp(other.as_str()));
+        found.sort_by_key(|entry| entry.id.as_str());
+    }
+    differs(planned.iter().map(|(id, _)| id).eq(found.iter().map(|entry| &entry.id)), "its entries differ")?;
+    let contents = bundle.open(HashCheck::Skip)?;
+    for ((_, payload), entry) in planned.iter().zip(found) {
+        differs(**payload == *contents.payload(entry)?, "a payload differs")?;
     }
     Ok(())
 }
@@ -53,19 +64,29 @@ fn pointees(artifact: &Artifact, host: &Host) -> Result<Vec<Option<usize>>> {
 }
 
 /// Every other section keeps its address and size, is still loaded, and keeps its bytes unless they can hold addresses.
-fn compare_sections(old: &Host, new: &Host) -> Result<()> {
+///
+/// The sections named in `edited` hold pinned bundles that changed.
+fn compare_sections(old: &Host, new: &Host, edited: &HashSet<&str>) -> Result<()> {
     let parse = |data| File::parse(data).map_err(|error| Error::damaged("the host file", error));
     let (old, new) = (parse(&*old.data)?, parse(&*new.data)?);
-    expect(old.sections().count() == new.sections().count(), "a section is missing")?;
-    for (before, after) in old.sections().zip(new.sections()) {
+    for before in old.sections() {
         let name = before.name().unwrap_or_default();
         let named = Section::named(name);
-        let holds_addresses =
-            matches!(before.kind(), SectionKind::Metadata | SectionKind::Data) || named.is_hip_wrappers();
-        let is_same = (before.address(), before.size()) == (after.address(), after.size())
-            && (holds_addresses || before.data().ok() == after.data().ok());
-        let is_device_code = named.is_hip_fatbin() || named.is_offloading() || named.bundle_entry().is_some();
-        let is_intact = (is_same || is_device_code) && is_loaded(&old, &before) <= is_loaded(&new, &after);
+        if named.is_hip_fatbin() || named.is_offloading() || named.bundle_entry().is_some() {
+            continue;
+        }
+        let after = new.section_by_index(before.index()).map_err(|_| Error::refused("a section is missing"))?;
+        let (old_bytes, new_bytes) = (before.data().unwrap_or_default(), after.data().unwrap_or_default());
+        let may_differ = matches!(before.kind(), SectionKind::Metadata | SectionKind::Data)
+            || named.is_hip_wrappers()
+            || edited.contains(name)
+            // Any section of a Windows file can hold pointers, or the debug directory.
+            || (old.format() == BinaryFormat::Pe && before.kind() != SectionKind::Text);
+        // A table of names may gain some, and the section before the program headers may take in its padding.
+        let is_intact = before.address() == after.address()
+            && before.size() <= after.size()
+            && (may_differ || new_bytes.starts_with(old_bytes))
+            && is_loaded(&old, &before) <= is_loaded(&new, &after);
         expect(is_intact, &format!("section {name} differs"))?;
     }
     Ok(())

@@ -1,34 +1,34 @@
 //! ELF files, linked or not: resizing the section of device code, and mending the headers and references around it.
 
-mod entries;
+mod placement;
 mod references;
-mod segments;
+mod segment;
 
 use std::ops::Range;
 
-pub(super) use entries::remove_sections;
 use object::{
     LittleEndian as LE, SectionIndex, elf,
     read::elf::{FileHeader, SectionHeader, SectionTable},
 };
 
-use super::{
-    edits::{Edits, Shift},
-    host::Job,
-    plan::PAGE,
+use super::{SectionChange, damaged};
+use crate::{
+    Error, Result,
+    base::bytes,
+    format::bundle::Pieces,
+    rewrite::{
+        edits::{Edits, Shift},
+        plan::PAGE,
+        run::Translation,
+    },
 };
-use crate::{Error, Result, format::bundle::Pieces};
 
 type Header = elf::FileHeader64<LE>;
 type Section = elf::SectionHeader64<LE>;
 
-fn damaged(error: object::Error) -> Error {
-    Error::damaged("the host file", error)
-}
-
-fn parse_header(data: &[u8]) -> Result<&Header> {
+pub(super) fn parse_header(data: &[u8]) -> Result<&Header> {
     let header = Header::parse(data).ok().filter(|header| header.is_little_endian());
-    header.ok_or_else(|| Error::refused("only 64-bit little-endian ELF files can be pruned"))
+    header.ok_or_else(|| Error::refused("only 64-bit little-endian ELF files can be rewritten"))
 }
 
 /// The input, and the section in it that is replaced.
@@ -45,6 +45,7 @@ struct Elf<'a> {
 struct Placement {
     address: u64,
     offset: u64,
+    size: u64,
     shift: Shift,
 }
 
@@ -82,21 +83,18 @@ impl<'a> Elf<'a> {
         let starts = self.other_sections().map(|section| section.sh_offset(LE));
         let starts = starts.chain(self.segments.iter().map(|segment| segment.p_offset.get(LE))).chain(tables);
         let next = starts.filter(|start| *start >= own.end).min().unwrap_or(own.end);
-        let between = crate::base::bytes::slice(self.data, own.end, next - own.end, "the padding")?;
+        let between = bytes::slice(self.data, own.end, next - own.end, "the padding")?;
         Ok(own.start..if between.iter().all(|byte| *byte == 0) { next } else { own.end })
     }
 
     /// An object has no addresses yet, so what follows the section only has to stay aligned.
     fn place_unlinked(&self, run: Pieces<'a>, edits: &mut Edits<'a>) -> Result<Placement> {
-        let shift = Shift::keeping_congruence(self.hole()?, run.size(), file_alignment(self.other_sections()));
+        let alignments = self.other_sections().map(|section| section.sh_addralign(LE).min(PAGE));
+        let size = run.size();
+        let shift = Shift::keeping_congruence(self.hole()?, size, alignments.fold(8, u64::max).next_power_of_two());
         shift.fill(run, edits);
-        Ok(Placement { address: self.fatbin.sh_addr(LE), offset: shift.hole.start, shift })
+        Ok(Placement { address: self.fatbin.sh_addr(LE), offset: shift.hole.start, size, shift })
     }
-}
-
-/// What the sections of an object may move by a multiple of.
-fn file_alignment<'a>(sections: impl Iterator<Item = &'a Section>) -> u64 {
-    sections.map(|section| section.sh_addralign(LE).min(PAGE)).fold(8, u64::max).next_power_of_two()
 }
 
 /// The bytes that a section has in the file, if it has any.
@@ -110,22 +108,22 @@ fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
     one.start.max(other.start) < one.end.min(other.end)
 }
 
-pub(super) fn rewrite(job: Job<'_>) -> Result<Pieces<'_>> {
-    let elf = Elf::parse(job.data, job.section.offset)?;
-    let mut edits = Edits::new(job.data);
+pub(super) fn resize<'a>(change: SectionChange<'a>, edits: &mut Edits<'a>) -> Result<()> {
+    let elf = Elf::parse(change.data, change.range.start)?;
     let placement = if elf.is_linked() {
-        segments::place(&elf, job.run, &mut edits)?
+        placement::place(&elf, change.run, edits)?
     } else {
-        elf.place_unlinked(job.run, &mut edits)?
+        elf.place_unlinked(change.run, edits)?
     };
-    references::mend(&elf, &job.wrappers, &job.moves, placement.address, &mut edits)?;
+    let translation = Translation { old: elf.addresses(), new_start: placement.address, moves: &change.moves };
+    references::mend(&elf, &change.wrappers, &translation, edits)?;
 
     edits.set(&elf.header.e_shoff, placement.shift.apply(elf.header.e_shoff(LE)).into());
     edits.set(&elf.fatbin.sh_addr, placement.address.into());
     edits.set(&elf.fatbin.sh_offset, placement.offset.into());
-    edits.set(&elf.fatbin.sh_size, job.moves.new_size.into());
+    edits.set(&elf.fatbin.sh_size, placement.size.into());
     for section in elf.other_sections() {
         edits.set(&section.sh_offset, placement.shift.apply(section.sh_offset(LE)).into());
     }
-    edits.finish()
+    Ok(())
 }
