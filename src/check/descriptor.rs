@@ -67,11 +67,13 @@ impl KernelCheck<'_> {
         let (kernel, descriptor) = (self.kernel, self.descriptor);
         // HIP takes these sizes from the metadata, and OpenMP's runtime from the descriptor. Only too little hurts.
         let goes_by_descriptor = self.device.entry.id.offload_kind() == OffloadKind::OpenMp;
+        let resources = self.device.object.header().processor().and_then(|processor| processor.resources);
+        let lds_granule = resources.map_or(1, |resources| resources.lds_granule);
         let sizes = [
-            ("LDS size", descriptor.group_segment_fixed_size(), kernel.group_segment_fixed_size),
-            ("scratch size", descriptor.private_segment_fixed_size(), kernel.private_segment_fixed_size),
+            ("LDS size", descriptor.group_segment_fixed_size(), kernel.group_segment_fixed_size, lds_granule),
+            ("scratch size", descriptor.private_segment_fixed_size(), kernel.private_segment_fixed_size, 1),
         ];
-        for (what, in_descriptor, in_metadata) in sizes {
+        for (what, in_descriptor, in_metadata, granule) in sizes {
             let Some(in_metadata) = in_metadata else { continue };
             let (used, other) =
                 if goes_by_descriptor { (in_descriptor, in_metadata) } else { (in_metadata, in_descriptor) };
@@ -79,7 +81,10 @@ impl KernelCheck<'_> {
                 let message = format!(
                     "the descriptor and the metadata give a different {what}, and the runtime takes the smaller"
                 );
-                self.disagree(Rule::DescriptorMismatch, &message, in_descriptor, in_metadata);
+                // The hardware rounds up, which may make up for the difference.
+                let is_granted = used.div_ceil(granule) == other.div_ceil(granule);
+                let rule = if is_granted { Rule::ImpreciseMetadata } else { Rule::DescriptorMismatch };
+                self.disagree(rule, &message, in_descriptor, in_metadata);
             }
         }
         if let Some(size) = kernel.wavefront_size.filter(|size| *size != descriptor.wavefront_size()) {

@@ -282,6 +282,11 @@ fn check_inputs(examination: &mut Examination, inputs: &Inputs, question: &Quest
     if examination.is_open_ended() && !question.gpus.is_empty() {
         let message = "no code is built for a GPU yet, so the required ones cannot be checked";
         faults.push(for_all(Fault::new(Rule::NoDeviceCode, message)));
+    } else if !has_code && examination.is_open_ended() {
+        let compilers = examination.inputs.other_files.iter().filter(|file| file.role.compiles);
+        let fault =
+            Fault::new(Rule::CompiledAtRunTime, "nothing was checked: device code is compiled only at run time");
+        faults.extend(compilers.map(|file| fault.clone().with_detail(format!("{} can compile it", file.path.name()))));
     } else if !has_code && examination.inputs.errors.is_empty() {
         faults.push(for_all(Fault::new(Rule::NoDeviceCode, "the inputs hold no AMD device code")));
     }

@@ -241,6 +241,11 @@ rules! {
     symptom: "The program runs on the CPU only, or every launch fails."
     fix: "Check the paths, and that the build found ROCm and compiled its HIP sources."
 
+    CompiledAtRunTime "compiled-at-run-time" Warning
+    when: "The inputs hold no AMD device code, and one of them has or needs a compiler for it. With --require, that is no-device-code."
+    symptom: "Whether a GPU works shows only when the program runs."
+    fix: "Nothing, if all kernels are compiled at run time. Otherwise check that the build compiled its HIP sources."
+
     RuntimeTooOld "runtime-too-old" Error
     when: "The ROCm release given to --rocm cannot read a container, code object version or generic target, or does not know a required GPU."
     symptom: "Under that release every launch fails, as if there were no code for the GPU."

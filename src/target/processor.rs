@@ -83,6 +83,8 @@ pub struct Resources {
     pub vgprs_per_wave: u64,
     /// The most LDS bytes that one work-group can have.
     pub lds_per_group: u64,
+    /// LDS is allocated in multiples of this.
+    pub lds_granule: u64,
 }
 
 /// How XNACK, the retry of page faults, is set on a processor.

@@ -3,15 +3,21 @@
 use super::{Generation, Generation::*, Processor, Resources, Support, Version, Xnack};
 
 const KIB: u64 = 1024;
-const GCN: Resources =
-    Resources { waves: 10, vgpr_file: 256, vgpr_granule: 4, vgprs_per_wave: 256, lds_per_group: 64 * KIB };
-const GFX6: Resources = Resources { lds_per_group: 32 * KIB, ..GCN };
+const GCN: Resources = Resources {
+    waves: 10,
+    vgpr_file: 256,
+    vgpr_granule: 4,
+    vgprs_per_wave: 256,
+    lds_per_group: 64 * KIB,
+    lds_granule: 512,
+};
+const GFX6: Resources = Resources { lds_per_group: 32 * KIB, lds_granule: 256, ..GCN };
 const CDNA: Resources = Resources { waves: 8, vgpr_file: 512, vgpr_granule: 8, vgprs_per_wave: 512, ..GCN };
-const CDNA4: Resources = Resources { lds_per_group: 160 * KIB, ..CDNA };
+const CDNA4: Resources = Resources { lds_per_group: 160 * KIB, lds_granule: 1280, ..CDNA };
 const RDNA1: Resources = Resources { waves: 20, vgpr_file: 512, ..GCN };
 const RDNA: Resources = Resources { waves: 16, vgpr_granule: 8, ..RDNA1 };
 const RDNA_WIDE: Resources = Resources { vgpr_file: 768, vgpr_granule: 12, ..RDNA };
-const GFX125X: Resources = Resources { vgprs_per_wave: 1024, lds_per_group: 320 * KIB, ..RDNA };
+const GFX125X: Resources = Resources { vgprs_per_wave: 1024, lds_per_group: 320 * KIB, lds_granule: 2 * KIB, ..RDNA };
 
 const XNACK: &[&str] = &["xnack"];
 const BOTH: &[&str] = &["sramecc", "xnack"];

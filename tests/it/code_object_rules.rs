@@ -44,7 +44,7 @@ fn each_assembled_fault_gives_its_rule() {
         ("wave-size", "descriptor-mismatch", 1),
         ("few-vgprs", "descriptor-mismatch", 1),
         ("few-sgprs", "descriptor-mismatch", 1),
-        ("lds-differs", "descriptor-mismatch", 1),
+        ("lds-differs", "imprecise-metadata", 0),
         ("generous-sgprs", "sgpr-count", 0),
         ("too-much-lds", "resource-limit", 1),
         ("agprs", "unsupported-feature", 1),
@@ -65,6 +65,7 @@ fn each_patched_fault_gives_its_rule() {
     let two = bundle_of(&[("host-x86_64-unknown-linux", b"payload"), ("gfx906", &assembly("clean"))]);
     for (fault, bytes, rule) in [
         ("absent key", replaced(assembly("clean"), b".kernarg_segment_size", b".kernarg_segment_xize"), "bad-metadata"),
+        ("more LDS than is allocated", with_descriptor(0, &513_u32.to_le_bytes()), "descriptor-mismatch"),
         ("more scratch than is stated", with_descriptor(4, &[16]), "descriptor-mismatch"),
         ("mistyped key", replaced(assembly("clean"), b"g_segment_size\x0c", b"g_segment_size\xc3"), "bad-metadata"),
         ("no version", replaced(assembly("clean"), b"amdhsa.version", b"amdhsa.xersion"), "bad-metadata"),

@@ -1,6 +1,7 @@
 //! The integration tests, as one program: each module is a topic.
 
 mod bad_input;
+mod baseline;
 mod bundle;
 mod bundler;
 mod code_object_rules;
@@ -19,6 +20,7 @@ mod kernels;
 mod launch;
 mod layers;
 mod list;
+mod logs;
 mod manual;
 mod openmp;
 mod outputs;
@@ -31,4 +33,6 @@ mod replace;
 mod schemas;
 mod size;
 mod support;
+mod supports;
 mod unbundle;
+mod verdict;

@@ -151,12 +151,25 @@ impl<'a> Module<'a> {
             })?;
         }
         let body = body.ok_or_else(|| damaged("it has no module"))?;
-        let names = names.ok_or_else(|| damaged("it has no string table: it is cut short, or older than LLVM 5"))?;
+        let Some(names) = names else { return module.without_names(body) };
         names.records(&none, |record| string_table = record.blob)?;
         module.read_body(body, string_table).map_err(|error| error.at(bytes::offset_in(data, body.body)))?;
         let name_bytes: u64 = module.symbols.iter().map(|symbol| symbol.name.len() as u64).sum();
         limits::PAYLOAD_SHARING.check(name_bytes / data.len() as u64)?;
         Ok(module)
+    }
+
+    /// Before LLVM 5 there was no string table. Such files still ship for other machines, and it is enough to know that.
+    fn without_names(mut self, body: Block<'a>) -> Result<Self> {
+        body.records(&BlockInfo::default(), |record| match record.code() {
+            Some(ModuleCode::Triple) => self.triple = text(&record.fields),
+            Some(ModuleCode::SectionName) => self.sections.push(text(&record.fields)),
+            _ => {}
+        })?;
+        if self.triple.is_empty() || self.triple.contains("-amd") || self.triple.starts_with("amdgcn") {
+            return Err(damaged("it has no string table: it is cut short, or older than LLVM 5"));
+        }
+        Ok(self)
     }
 
     fn read_body(&mut self, body: Block<'a>, string_table: &'a [u8]) -> Result<()> {

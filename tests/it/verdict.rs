@@ -1,0 +1,206 @@
+//! One verdict: `validate`, `explain` and `supports` agree, pass what works, and fail what would not load.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a helper that fails should fail its test")]
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use gfxbin::{
+    Inputs,
+    explain::{Verdict, explain},
+    hardware::Machine,
+    supports::supports,
+    validate::{Options, Severity, validate},
+};
+
+use crate::{
+    gate::tensile_directory,
+    packages::zip,
+    support::{Sandbox, bundle_of, fixture, gfxbin, object_for, patched, snapshot, testdata},
+};
+
+/// The rules of the findings, and the exit status.
+fn rules(sandbox: &Sandbox, arguments: &str) -> (Vec<String>, i32) {
+    let run = sandbox.gfxbin(&format!("validate {arguments} --format json"));
+    let findings = run.json()["findings"].as_array().unwrap().clone();
+    let rules: BTreeSet<String> = findings.iter().map(|it| it["rule"].as_str().unwrap().to_owned()).collect();
+    (rules.into_iter().collect(), run.status)
+}
+
+fn rules_of(bytes: Vec<u8>, options: &str) -> (Vec<String>, i32) {
+    rules(&Sandbox::new().with("input", bytes), &format!("input {options}"))
+}
+
+fn only(rule: &str, status: i32) -> (Vec<String>, i32) {
+    (vec![rule.to_owned()], status)
+}
+
+const CLEAN: (Vec<String>, i32) = (Vec::new(), 0);
+
+fn every_fixture() -> Vec<PathBuf> {
+    let files = walkdir::WalkDir::new(testdata("")).into_iter().filter_entry(|entry| entry.file_name() != "src");
+    files.map(Result::unwrap).filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
+
+#[test]
+fn the_three_views_agree_on_every_fixture() {
+    let mut seen = BTreeSet::new();
+    for path in every_fixture() {
+        let paths = [path];
+        let support = supports(&paths, None);
+        for gpu in ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100"] {
+            let validation = validate(&paths, &Options { require: vec![gpu.parse().unwrap()], ..Options::default() });
+            let errors = validation.findings.iter().filter(|finding| finding.severity == Severity::Error);
+            let is_touched = errors.flat_map(|finding| &finding.gpus).any(|touched| touched.name() == gpu);
+            let verdict = explain(&paths, &Machine::named(&[gpu]).unwrap(), None).verdict;
+            let place = format!("{} on {gpu}", paths[0].display());
+            assert_eq!(verdict == Verdict::Runs, !is_touched && validation.inputs.errors.is_empty(), "{place}");
+            assert_eq!(verdict == Verdict::Runs, support.fully().any(|it| it.target.to_string() == gpu), "{place}");
+            seen.insert(verdict);
+        }
+    }
+    assert_eq!(seen.len(), 4, "the fixtures reach each verdict");
+}
+
+#[test]
+fn a_twin_counts_only_if_it_has_a_body() {
+    assert_eq!(rules_of(fixture("verdict/instances.so"), "--require gfx942,gfx1100,gfx1250"), CLEAN);
+    assert_eq!(rules_of(fixture("launch/kernel-mismatch.so"), ""), only("kernel-mismatch", 1));
+}
+
+#[test]
+fn registers_must_fit_the_largest_block() {
+    assert_eq!(rules_of(fixture("verdict/block-512.hsaco"), ""), CLEAN);
+    snapshot!("block", gfxbin("validate verdict/block-1024.hsaco").exits(0));
+}
+
+#[test]
+fn builds_for_different_releases_are_alternatives_only_side_by_side() {
+    let [older, newer] = ["verdict/older.so", "verdict/newer.so"].map(fixture);
+    let sandbox = Sandbox::new()
+        .with("together/a.so", &older)
+        .with("together/b.so", &newer)
+        .with("apart/a/a.so", &older)
+        .with("apart/b/b.so", &newer)
+        .with("unrelated/a.so", fixture("sample/libsample.so"))
+        .with("unrelated/b.so", &newer);
+    assert_eq!(rules(&sandbox, "together --require gfx1030 --rocm 5.7"), CLEAN);
+    assert_eq!(rules(&sandbox, "together --require gfx1201"), only("uneven-coverage", 0));
+    assert_eq!(rules(&sandbox, "together --require gfx1100"), only("target-missing", 1));
+    assert_eq!(rules(&sandbox, "apart --require gfx1201"), only("target-missing", 1));
+    assert_eq!(rules(&sandbox, "unrelated --require gfx1201"), only("target-missing", 1));
+}
+
+#[test]
+fn hosts_that_would_not_load_fail() {
+    assert_eq!(rules_of(fixture("verdict/no-device-link.so"), ""), only("host-not-loadable", 1));
+    // The address of the second program header, which is a PT_LOAD.
+    let out_of_step = patched(fixture("verdict/newer.so"), 64 + 56 + 16, &[1]);
+    assert_eq!(rules_of(out_of_step, ""), only("host-not-loadable", 1));
+    gfxbin("validate verdict/libinner.so").exits(0);
+    snapshot!("interposed", gfxbin("validate verdict/libouter.so verdict/libinner.so").exits(1));
+}
+
+#[test]
+fn bare_code_that_no_runtime_loads_is_reported() {
+    assert_eq!(rules_of(fixture("objects/unlinked-gfx1030.o"), "--require gfx1030").1, 1);
+    let (rules, _) = rules_of(patched(object_for("gfx1100"), 8, &[9]), "");
+    assert!(rules.contains(&"unknown-version".to_owned()), "{rules:?}");
+}
+
+#[test]
+fn the_names_of_directories_above_an_input_do_not_matter() {
+    for directory in ["dist", "dist-gfx1030-gfx1100"] {
+        let sandbox = Sandbox::new()
+            .with(&format!("{directory}/a.hipfb"), bundle_of(&[("gfx1030", &object_for("gfx1030"))]))
+            .with(&format!("{directory}/b.hipfb"), bundle_of(&[("gfx1100", &object_for("gfx1100"))]));
+        assert_eq!(rules(&sandbox, &format!("{directory} --require gfx1030,gfx1100")), only("target-missing", 1));
+    }
+}
+
+#[test]
+fn a_file_that_is_not_what_it_is_named_is_reported() {
+    for content in ["", "version https://git-lfs.github.com/spec/v1\n", "<!DOCTYPE html>"] {
+        let sandbox = Sandbox::new().with("d/good.so", fixture("sample/libsample.so")).with("d/libbad.so", content);
+        assert_eq!(rules(&sandbox, "d --deny warnings"), only("misnamed-file", 1), "{content}");
+    }
+}
+
+#[test]
+fn a_package_that_compiles_at_run_time_is_neither_passed_nor_failed_for_a_gpu() {
+    let sandbox = Sandbox::new().with("jit.so", fixture("verdict/compiles.so"));
+    assert_eq!(rules(&sandbox, "jit.so"), only("compiled-at-run-time", 0));
+    assert_eq!(rules(&sandbox, "jit.so --require gfx942"), only("no-device-code", 1));
+    snapshot!("compiles", sandbox.gfxbin("explain jit.so --gpu gfx942").exits(1));
+}
+
+#[test]
+fn bitcode_from_before_string_tables_is_an_error_only_if_it_is_for_amd() {
+    // Each of the first two blocks states its length in words. The string table follows them.
+    let without_names = |name: &str| {
+        let mut bytes = fixture(name);
+        let end = |start: usize| start + 8 + 4 * usize::from(u16::from_le_bytes([bytes[start + 4], bytes[start + 5]]));
+        bytes.truncate(end(end(4)));
+        Sandbox::new().with("d/good.so", fixture("sample/libsample.so")).with("d/library.bc", bytes)
+    };
+    assert_eq!(rules(&without_names("verdict/other-machine.bc"), "d"), CLEAN);
+    assert!(without_names("containers/portable.bc").gfxbin("validate d").exits(2).stderr.contains("no string table"));
+}
+
+#[test]
+fn a_tensile_file_counts_only_if_it_holds_code_for_the_gpu_in_the_directory_that_is_used() {
+    let helpers = "library/Kernels.so-000-gfx1100.hsaco";
+    assert_eq!(rules(&tensile_directory(), "library --require gfx1100"), CLEAN);
+    let without_helpers = tensile_directory();
+    std::fs::remove_file(without_helpers.path(helpers)).unwrap();
+    let for_another = tensile_directory().with(helpers, object_for("gfx1030"));
+    let hidden = tensile_directory().with("library/gfx1100/TensileLibrary_SS_gfx1100.dat", b"\x80");
+    for sandbox in [without_helpers, for_another, hidden] {
+        sandbox.gfxbin("validate library --require gfx1100").exits(1);
+        sandbox.gfxbin("explain library --gpu gfx1100").exits(1);
+        sandbox.gfxbin("explain library --gpu gfx90a").exits(0);
+    }
+}
+
+#[test]
+fn a_damaged_archive_hurts_only_its_own_gpu() {
+    let archive = |processor: &str| fixture(&format!("kpack/.kpack/demo_lib_{processor}.kpack"));
+    let sandbox = Sandbox::new()
+        .with("lib/libdemo.so", fixture("kpack/lib/libdemo.so"))
+        .with(".kpack/demo_lib_gfx942.kpack", archive("gfx942"))
+        .with(".kpack/demo_lib_gfx1100.kpack", &archive("gfx1100")[..100]);
+    sandbox.gfxbin("explain lib --gpu gfx942").exits(0);
+    sandbox.gfxbin("explain lib --gpu gfx1100").exits(2);
+}
+
+#[test]
+fn settings_that_match_nothing_are_reported_and_exemptions_counted() {
+    let with = |settings: &str| {
+        let wheel = zip(&[("p/lib.so", &fixture("launch/arg-size.so"))]);
+        Sandbox::new().with("p.whl", wheel).with("gfxbin.toml", settings)
+    };
+    let exempt = "[[exempt]]\nrule = 'arg-size'\n";
+    assert!(with(exempt).gfxbin("validate p.whl").exits(0).stdout.contains("exempted"));
+    assert_eq!(
+        rules(&with(&format!("{exempt}[[budget]]\nkernel = 'absent'\nspills = 0")), "p.whl"),
+        only("unused-setting", 0)
+    );
+    assert_eq!(
+        rules(&with(&format!("{exempt}[[budget]]\npath = '*.whl'\nsize = 10")), "p.whl"),
+        only("size-budget", 1)
+    );
+}
+
+#[test]
+fn bytes_in_memory_get_the_verdict_of_their_file() {
+    for (name, passes) in [("launch/clean.so", true), ("launch/arg-size.so", false)] {
+        let inputs = Inputs::bytes("built.so", fixture(name));
+        assert_eq!(validate(inputs, &Options::default()).passed(), passes, "{name}");
+    }
+}
+
+#[test]
+fn a_cancelled_run_does_not_pass() {
+    let inputs = Inputs::from(&[testdata("sample/libsample.so")]);
+    assert!(validate(inputs.clone(), &Options::default()).passed());
+    inputs.progress.cancel();
+    assert!(!validate(inputs, &Options::default()).passed());
+}
