@@ -74,6 +74,8 @@ enum Task {
     },
     /// Download the corpus of real libraries, and check its counts
     Corpus,
+    /// Check the verdicts on a few of the corpus's wheels
+    Wheels,
     /// Rewrite the rules page, the JSON Schemas, and the output shown in the docs
     Docs {
         /// Fail instead, if anything would change
@@ -116,6 +118,7 @@ fn main() -> anyhow::Result<()> {
         Task::Comgr => comgr::compare(),
         Task::Sarif => sarif::check(),
         Task::Corpus => corpus::check(),
+        Task::Wheels => corpus::check_wheels(),
         Task::Docs { check } => docs::refresh(check),
         Task::Signatures(options) => signatures::run(&options),
         Task::Embed => embed::check(),

@@ -1,14 +1,13 @@
-//! Real libraries to work against, and the counts that an independent reader found in them.
+//! Real libraries to work against.
 //!
 //! They are other people's work: they are downloaded into `corpus/`, or `$GFXBIN_CORPUS`, and never committed.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+mod expected;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+pub use expected::{check, check_wheels};
 use walkdir::WalkDir;
 use xshell::{Shell, cmd};
 
@@ -46,21 +45,26 @@ pub const BITSANDBYTES_WINDOWS: Package =
     Package(Origin::Python("bitsandbytes==0.51.0", "win_amd64"), "bitsandbytes-0.51.0-py3-none-win_amd64.whl");
 pub const AITER: Package =
     Package(Origin::Python("amd-aiter==0.1.7.post2.dev18", "any"), "amd_aiter-0.1.7.post2.dev18-py3-none-any.whl");
-
-/// A package, a file in it (empty for all of them), and its bundles, targets, code objects, kernels and registered kernels.
-const EXPECTED: &[(Package, &str, [usize; 4], Option<u64>)] = &[
-    (ROCRAND, "librocrand.so.1.1", [1, 7, 7, 560], Some(80)),
-    (ROCSPARSE, "librocsparse.so.0.1", [111, 7, 777, 88_137], Some(12_344)),
-    (LLAMA, "libggml-hip-1f7b8bcc.so", [140, 3, 420, 21_552], Some(7_182)),
-    (BITSANDBYTES, "libbitsandbytes_rocm64.so", [3, 14, 42, 4_398], Some(468)),
-    (BITSANDBYTES, "libbitsandbytes_rocm72.so", [3, 15, 45, 4_573], Some(468)),
-    (BITSANDBYTES, "libbitsandbytes_rocm715.so", [3, 25, 75, 6_323], Some(468)),
-    (BITSANDBYTES_WINDOWS, "libbitsandbytes_rocm72.dll", [3, 7, 21, 2_492], None),
-    (AITER, "", [0, 2, 2_613, 2_613], None),
-    (ROCBLAS, "librocblas.so.0.1", [65, 10, 650, 43_450], None),
-    (ROCRAND_ARM, "librocrand.so.1.1", [1, 10, 10, 2_040], None),
-    (ROCRAND_POWER, "librocrand.so.1.1", [1, 10, 10, 2_040], None),
-];
+pub const JAX: Package = Package(
+    Origin::Python("jax-rocm7-pjrt==0.12.0", "manylinux_2_27_x86_64"),
+    "jax_rocm7_pjrt-0.12.0-py3-none-manylinux_2_27_x86_64.whl",
+);
+pub const KOKKOS: Package = Package(
+    Origin::Python("pennylane-lightning-amdgpu==0.45.0", "manylinux_2_28_x86_64"),
+    "pennylane_lightning_amdgpu-0.45.0-cp312-cp312-manylinux_2_28_x86_64.whl",
+);
+pub const VLLM: Package = Package(
+    Origin::Python("vllm-rocm==0.6.3", "manylinux_2_35_x86_64"),
+    "vllm_rocm-0.6.3-cp310-cp310-manylinux_2_34_x86_64.manylinux_2_35_x86_64.whl",
+);
+pub const MOJO: Package = Package(
+    Origin::Python("mojolearn-amd==0.8.62", "manylinux_2_35_x86_64"),
+    "mojolearn_amd-0.8.62-py3-none-manylinux_2_35_x86_64.whl",
+);
+pub const HIPBLASLT: Package =
+    Package(Origin::Debian("unstable", "libhipblaslt1:amd64=7.1.1+dfsg-4"), "libhipblaslt1_7.1.1+dfsg-4_amd64.deb");
+pub const HSA_RUNTIME: Package =
+    Package(Origin::Debian("bookworm", "libhsa-runtime64-1:amd64=5.2.3-3"), "libhsa-runtime64-1_5.2.3-3_amd64.deb");
 
 fn root() -> PathBuf {
     std::env::var_os("GFXBIN_CORPUS").map_or_else(|| project::root().join("corpus"), PathBuf::from)
@@ -76,7 +80,8 @@ impl Package {
             match self.0 {
                 Origin::Debian(suite, request) => apt_download(&shell, suite, request)?,
                 Origin::Python(requirement, platform) => {
-                    cmd!(shell, "python3 -m pip download --quiet --no-deps --only-binary=:all: --python-version 3.12 --platform {platform} {requirement}").run()?;
+                    let python = if self.1.contains("-cp310-") { "3.10" } else { "3.12" };
+                    cmd!(shell, "python3 -m pip download --quiet --no-deps --only-binary=:all: --python-version {python} --platform {platform} {requirement}").run()?;
                 }
             }
         }
@@ -125,65 +130,4 @@ fn apt_download(shell: &Shell, suite: &str, request: &str) -> Result<()> {
     ];
     cmd!(shell, "apt-get -qq {options...} update").run()?;
     Ok(cmd!(shell, "apt-get -qq {options...} download {request}").run()?)
-}
-
-/// Runs each reading command on each file, and compares the counts.
-pub fn check() -> Result<()> {
-    let (gfxbin, shell) = (project::program("gfxbin")?, Shell::new()?);
-    let mut wrong = 0;
-    for (package, name, expected, registered) in EXPECTED {
-        let path = if name.is_empty() { package.unpacked()? } else { package.file(name)? };
-        let run = |arguments: &[&str]| -> Result<Value> {
-            Ok(serde_json::from_str(
-                &cmd!(shell, "{gfxbin} {arguments...} {path} --format json").quiet().ignore_status().read()?,
-            )?)
-        };
-        let (listing, kernels, validation) = (run(&["list"])?, run(&["kernels"])?, run(&["validate"])?);
-        let bundles: Vec<_> = items(&listing, "files").flat_map(|file| items(file, "bundles")).collect();
-        let targets: Vec<_> = bundles
-            .iter()
-            .flat_map(|bundle| items(bundle, "entries"))
-            .filter_map(|entry| entry["target"].as_str())
-            .collect();
-        let found = [
-            bundles.iter().filter(|bundle| bundle["container"] != "code-object").count(),
-            targets.iter().collect::<BTreeSet<_>>().len(),
-            targets.len(),
-            items(&kernels, "kernels").count(),
-        ];
-        let scratch = shell.create_temp_dir()?;
-        let extracted = items(&run(&["unbundle", "-o", &scratch.path().to_string_lossy()])?, "files").count();
-        let summary = &validation["summary"];
-        let errors = items(&validation, "findings").filter(|finding| finding["severity"] == "error");
-        let false_errors =
-            errors.filter(|finding| !is_real_error(name, finding)).count() + items(&validation, "errors").count();
-        let right = false_errors == 0
-            && found == *expected
-            && extracted == targets.len()
-            && registered.is_none_or(|count| summary["registered_kernels"] == count);
-        wrong += usize::from(!right);
-        println!(
-            "{} {} {name}: {found:?}; {} registered, {} stubs decoded, {} of {} arguments size-checked, {} findings",
-            if right { "ok   " } else { "WRONG" },
-            package.1,
-            summary["registered_kernels"],
-            summary["stubs_decoded"],
-            summary["arguments_size_checked"],
-            summary["arguments"],
-            items(&validation, "findings").count(),
-        );
-    }
-    ensure!(wrong == 0, "{wrong} files gave other counts than expected, or a false error");
-    Ok(())
-}
-
-/// rocBLAS 5.5 computes the block sizes in these kernels' template arguments from architecture macros, so the names that the host
-/// registers do not exist on gfx10 and gfx11.
-fn is_real_error(file: &str, finding: &Value) -> bool {
-    let is_gemv = |kernel: &Value| kernel.as_str().is_some_and(|name| name.contains("_double_buffered_kernel"));
-    file == "librocblas.so.0.1" && finding["rule"] == "kernel-mismatch" && items(finding, "kernels").all(is_gemv)
-}
-
-fn items<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    value[key].as_array().into_iter().flatten()
 }
