@@ -55,7 +55,9 @@ const WORKING_WHEELS: &[(Package, &str)] = &[
 
 fn run(gfxbin: &Path, arguments: &[&str], input: &Path) -> Result<Value> {
     let shell = Shell::new()?;
-    Ok(serde_json::from_str(&cmd!(shell, "{gfxbin} {arguments...} {input} --format json").quiet().ignore_status().read()?)?)
+    Ok(serde_json::from_str(
+        &cmd!(shell, "{gfxbin} {arguments...} {input} --format json").quiet().ignore_status().read()?,
+    )?)
 }
 
 fn items<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
@@ -90,7 +92,12 @@ pub fn check_wheels() -> Result<()> {
         let verdict = &run(&gfxbin, &["explain", "--gpu", gpu], &wheel)?["verdict"];
         let is_right = has_right_errors(package, &validation) && verdict == "runs";
         wrong += usize::from(!is_right);
-        println!("{} {}: {} findings; {verdict} on {gpu}", label(is_right), package.1, items(&validation, "findings").count());
+        println!(
+            "{} {}: {} findings; {verdict} on {gpu}",
+            label(is_right),
+            package.1,
+            items(&validation, "findings").count()
+        );
     }
     ensure!(wrong == 0, "{wrong} wheels got a wrong verdict");
     Ok(())
