@@ -1,10 +1,11 @@
 //! Libraries of one directory that are the same code built for different ROCm releases. A program loads only one of them.
 
 use std::{
-    cell::OnceCell,
     collections::{BTreeMap, HashSet},
     path::PathBuf,
 };
+
+use rayon::prelude::*;
 
 use super::{Examined, Fault, Question, Rule};
 use crate::{
@@ -26,6 +27,12 @@ pub(super) enum Build {
 #[derive(Clone)]
 pub(super) struct Identity {
     kernels: HashSet<String>,
+    toolchain: Toolchain,
+}
+
+/// What tells one release's build from another's.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Toolchain {
     /// What its compiler wrote of itself in a code object.
     compiler: String,
     /// The release that the compiler or the file's name says.
@@ -64,22 +71,23 @@ impl Identity {
                 .iter()
                 .all(|table| table.targets().all(|(_, entry, _)| table.too_new(entry, release).is_none()))
         };
-        Some(Self {
-            kernels: kernels.map(|kernel| kernel.name.to_owned()).collect(),
+        let toolchain = Toolchain {
             built_for: release_after("roc-", &compiler).or_else(|| release_after("rocm", artifact.path.name())),
             compiler,
             oldest_reader: Release::first(reads),
-        })
+        };
+        Some(Self { kernels: kernels.map(|kernel| kernel.name.to_owned()).collect(), toolchain })
     }
 
     /// A few kernels may come and go with the release.
-    fn is_alternative_of(&self, other: &Self) -> bool {
-        let shared = self.kernels.intersection(&other.kernels).count();
-        let is_other_release = (&self.compiler, self.built_for, self.oldest_reader)
-            != (&other.compiler, other.built_for, other.oldest_reader);
-        is_other_release && shared > 0 && shared * 10 >= self.kernels.len().max(other.kernels.len()) * 9
+    fn has_kernels_of(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.kernels.len(), other.kernels.len());
+        let is_most = |shared: usize| shared > 0 && shared * 10 >= own.max(theirs) * 9;
+        is_most(own.min(theirs)) && is_most(self.kernels.intersection(&other.kernels).count())
     }
+}
 
+impl Toolchain {
     /// A library for another major version of HIP does not load at all.
     fn suits(&self, rocm: Option<Version>) -> bool {
         self.built_for.zip(rocm).is_none_or(|(built_for, rocm)| built_for.hip_major() == rocm.hip_major())
@@ -114,26 +122,38 @@ pub(super) fn excuse(libraries: &mut [Examined], builds: &[(usize, Build)], ques
         }
     }
     for neighbours in directories.values().filter(|neighbours| neighbours.len() > 1) {
-        let identities: Vec<OnceCell<Option<Identity>>> = vec![OnceCell::new(); neighbours.len()];
-        let identity = |at: usize| identities.get(at)?.get_or_init(|| neighbours.get(at)?.1.identity()).as_ref();
-        for (at, (position, _)) in neighbours.iter().enumerate() {
-            let has_obstacle =
-                |examined: &Examined| examined.files.iter().flat_map(|file| &file.faults).any(is_excusable);
-            let Some(own) = libraries.get(*position).filter(|it| has_obstacle(it)).and_then(|_| identity(at)) else {
-                continue;
-            };
-            let mut others = Vec::new();
-            for (other_at, (other, _)) in neighbours.iter().enumerate() {
-                if identity(other_at).is_some_and(|it| it.is_alternative_of(own) && it.suits(question.options.rocm)) {
-                    others.extend(libraries.get(*other).map(|examined| examined.library.clone()));
-                }
-            }
-            if let Some(examined) = libraries.get_mut(*position) {
-                excuse_one(examined, own, &others, question);
-                examined.alternatives = others;
-            }
+        if neighbours.iter().any(|(position, _)| libraries.get(*position).is_some_and(needs_excuse)) {
+            excuse_neighbours(libraries, neighbours, question);
         }
     }
+}
+
+fn excuse_neighbours(libraries: &mut [Examined], neighbours: &[(usize, &Build)], question: &Question<'_>) {
+    let identities: Vec<(usize, Identity)> =
+        neighbours.par_iter().filter_map(|(position, build)| Some((*position, build.identity()?))).collect();
+    let mut usable: BTreeMap<&Toolchain, Vec<&(usize, Identity)>> = BTreeMap::new();
+    for build in identities.iter().filter(|(_, identity)| identity.toolchain.suits(question.options.rocm)) {
+        usable.entry(&build.1.toolchain).or_default().push(build);
+    }
+    for (position, own) in &identities {
+        if !libraries.get(*position).is_some_and(needs_excuse) {
+            continue;
+        }
+        let mut others = Vec::new();
+        for (_, builds) in usable.iter().filter(|(toolchain, _)| ***toolchain != own.toolchain) {
+            for (other, _) in builds.iter().filter(|(_, identity)| identity.has_kernels_of(own)) {
+                others.extend(libraries.get(*other).map(|examined| examined.library.clone()));
+            }
+        }
+        if let Some(examined) = libraries.get_mut(*position).filter(|_| !others.is_empty()) {
+            excuse_one(examined, own, &others, question);
+            examined.alternatives = others;
+        }
+    }
+}
+
+fn needs_excuse(examined: &Examined) -> bool {
+    examined.files.iter().flat_map(|file| &file.faults).any(is_excusable)
 }
 
 fn is_excusable(fault: &Fault) -> bool {
@@ -146,7 +166,7 @@ fn excuse_one(examined: &mut Examined, own: &Identity, others: &[Library], quest
         library.tables.iter().all(|it| super::support::unreadable_entries(it, release).next().is_none())
     };
     let has_readable = others.iter().any(is_readable);
-    let is_in_use = own.suits(question.options.rocm) && is_readable(&examined.library);
+    let is_in_use = own.toolchain.suits(question.options.rocm) && is_readable(&examined.library);
     let covered: Vec<&Gpu> =
         question.gpus.iter().filter(|gpu| others.iter().any(|it| it.covers(gpu, release))).collect();
     for file in &mut examined.files {

@@ -71,6 +71,10 @@ fn words(name: &str, scratch: &Scratch) -> Result<Vec<String>> {
     let path = match name {
         "large-objects" => return large_objects(),
         "small-objects" => return Ok(small_objects()),
+        "54-gpus" => {
+            let processors = gfxbin::target::Processor::all().iter().filter(|processor| !processor.is_generic());
+            return Ok(processors.rev().take(54).map(|processor| format!("--gpu={}", processor.name)).collect());
+        }
         "large-inputs" => return Ok(bundler_arguments(&LARGE_TARGETS, "-input", large_objects()?)),
         "small-inputs" => return Ok(bundler_arguments(&SMALL_TARGETS, "-input", small_objects())),
         "large-outputs" => return Ok(bundler_arguments(&LARGE_TARGETS, "-output", LARGE_TARGETS)),
@@ -84,6 +88,7 @@ fn words(name: &str, scratch: &Scratch) -> Result<Vec<String>> {
         }
         _ if let Some(path) = name.strip_prefix("testdata/") => fixture(path),
         "rocsparse" => corpus::ROCSPARSE.file("librocsparse.so.0.1")?,
+        "jax" => corpus::JAX.file("xla_rocm_plugin.so")?,
         "llama" => corpus::LLAMA.file("libggml-hip-1f7b8bcc.so")?,
         "compiler" => crate::packages::iree()?.join("libIREECompiler.so"),
         "rocblas.deb" => corpus::ROCBLAS.download()?,
@@ -117,10 +122,12 @@ fn generate(name: &str, path: &Path, scratch: &Scratch) -> Result<()> {
         Ok(shell.cmd(&words[0]).args(&words[1..]).quiet().ignore_stdout().run()?)
     };
     match name.split_once('-').and_then(|(count, kind)| Some((count.parse::<usize>().ok()?, kind))) {
-        Some((count, "files")) => {
+        Some((count, kind @ ("files" | "libraries"))) => {
             fs::create_dir(path)?;
-            let object = fs::read(fixture("objects/kernels-gfx90a.hsaco"))?;
-            (0..count).try_for_each(|index| fs::write(path.join(format!("{index}.hsaco")), &object))?;
+            let model = fixture(if kind == "files" { "objects/kernels-gfx90a.hsaco" } else { "sample/libsample.so" });
+            for index in 0..count {
+                fs::copy(&model, path.join(index.to_string()).with_extension(model.extension().unwrap_or_default()))?;
+            }
         }
         Some((count, "links")) => {
             fs::create_dir(path)?;
@@ -142,6 +149,7 @@ fn generate(name: &str, path: &Path, scratch: &Scratch) -> Result<()> {
             "large.ccob" => run("clang-offload-bundler-22 @large-inputs -compress -output=large.ccob")?,
             "large.zst" => fs::write(path, &fs::read(&words("large.ccob", scratch)?[0])?[32..])?,
             "rocsparse-objects" => run("gfxbin unbundle @rocsparse -o rocsparse-objects")?,
+            "jax-objects" => run("gfxbin unbundle @jax -o jax-objects")?,
             "rocsparse-pruned" => run("gfxbin prune @rocsparse --keep gfx1030 -o rocsparse-pruned")?,
             "llama.rpm" => {
                 let unpacked = corpus::LLAMA.unpacked()?;

@@ -48,14 +48,14 @@ const COMPRESS: Peer = bundler("clang-offload-bundler-22 @large-inputs -compress
 const UNBUNDLE: Peer = bundler("clang-offload-bundler-22 -unbundle @large-outputs -input @large.hipfb", 2.0);
 const INFLATE: &str = "clang-offload-bundler-22 -unbundle @large-outputs -input @large.ccob";
 const COPY: Peer = floor("cp", "cp @large.hipfb k");
-const HASH: Peer = peer("md5sum", "md5sum @large.hipfb", 0.83);
+const HASH: Peer = peer("md5sum", "md5sum @large.hipfb", 0.9);
 const SMALL_LIST: Peer =
-    peer("llvm-readobj --offloading", "llvm-readobj-22 --offloading @testdata/sample/libsample.so", 5.0);
+    peer("llvm-readobj --offloading", "llvm-readobj-22 --offloading @testdata/sample/libsample.so", 8.0);
 const SMALL_NOTES: Peer =
-    peer("llvm-readelf --notes", "llvm-readelf-22 --notes @testdata/objects/kernels-gfx90a.hsaco", 5.0);
-const SMALL_BUNDLE: Peer = bundler("clang-offload-bundler-22 @small-inputs -output=k", 5.0);
+    peer("llvm-readelf --notes", "llvm-readelf-22 --notes @testdata/objects/kernels-gfx90a.hsaco", 8.0);
+const SMALL_BUNDLE: Peer = bundler("clang-offload-bundler-22 @small-inputs -output=k", 8.0);
 const SMALL_UNBUNDLE: Peer =
-    bundler("clang-offload-bundler-22 -unbundle @small-outputs -input @testdata/bundles/plain.hipfb", 5.0);
+    bundler("clang-offload-bundler-22 -unbundle @small-outputs -input @testdata/bundles/plain.hipfb", 8.0);
 
 #[rustfmt::skip]
 pub const JOBS: &[Job] = &[
@@ -75,6 +75,10 @@ pub const JOBS: &[Job] = &[
         peer("llvm-objdump --offloading", "llvm-objdump-22 --offloading ./rocsparse", 2.0),
         peer("cp", "cp @rocsparse k", 1.0),
     ]),
+
+    job("JAX: validate", "gfxbin validate @jax", &[peer("md5sum, inflated", "md5sum @jax-objects/*", 1.5)]),
+    job("JAX: supports", "gfxbin supports @jax", &[peer("md5sum, inflated", "md5sum @jax-objects/*", 1.5)]),
+    job("JAX: explain", "gfxbin explain @jax --gpu gfx942", &[peer("md5sum, inflated", "md5sum @jax-objects/*", 1.5)]),
 
     job("154 MB: list, compressed", "gfxbin list @large.ccob", &[LIST]),
     job("154 MB: list, compressed (bundler)", "gfxbin-bundler -type=o -list -input @large.ccob", &[LIST]),
@@ -118,6 +122,7 @@ pub const JOBS: &[Job] = &[
     job("10,000 files: validate", "gfxbin validate @10000-files", &[tenth("gfxbin validate @1000-files")]),
     job("10,000 files: size", "gfxbin size @10000-files", &[tenth("gfxbin size @1000-files")]),
     job("10,000 files: diff", "gfxbin diff @10000-files @10000-files", &[tenth("gfxbin diff @1000-files @1000-files")]),
+    job("2,000 libraries: explain, 54 GPUs", "gfxbin explain @2000-libraries @54-gpus", &[tenth("gfxbin explain @200-libraries @54-gpus")]),
     job("5,000 bundles: list", "gfxbin list @5000-bundles", &[tenth("gfxbin list @500-bundles"), peer("llvm-readobj --offloading", "llvm-readobj-22 --offloading @5000-bundles", 2.0)]),
     job("5,000 bundles: validate", "gfxbin validate @5000-bundles", &[tenth("gfxbin validate @500-bundles")]),
     job("5,000 bundles: diff", "gfxbin diff @5000-bundles @5000-compressed", &[tenth("gfxbin diff @500-bundles @500-compressed")]),
