@@ -78,7 +78,7 @@ fn every_container_is_found_once_with_its_own_extent_at_any_alignment() {
 #[test]
 fn magic_is_found_across_the_edges_of_the_pieces_that_are_searched() {
     let bundle = fixture("bundles/plain.hipfb");
-    for before in [(1 << 20) - 64 - 23, (1 << 20) - 64 - 1, (1 << 20) - 64] {
+    for before in [(4 << 20) - 64 - 23, (4 << 20) - 64 - 1, (4 << 20) - 64] {
         let artifact = parse(in_rodata(&[("", &vec![1; before]), ("", &bundle)])).unwrap();
         assert_eq!(artifact.bundles.len(), 1, "{before}");
     }
@@ -191,4 +191,18 @@ fn a_host_tells_what_it_has_to_do_with_rocm() {
     assert_eq!(role(b"libamdhip64.so\0hipModuleLoadData\0"), [false, true, false]);
     assert_eq!(role(b"\t.amdhsa_kernel \0"), [false, false, true]);
     assert_eq!(role(b"amd64"), [false; 3]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_code_object_between_the_functions_of_a_library_is_found() {
+    let source = r#"int before(int x) { return x + 1; }
+        __asm__(".text\n.globl between\nbetween: .incbin \"k.hsaco\"\n.p2align 4");
+        int after(int x) { return x + 2; }"#;
+    let sandbox = Sandbox::new().with("k.c", source).with("k.hsaco", fixture("objects/kernels-gfx90a.hsaco"));
+    let arguments = ["-shared", "-fPIC", "-fasynchronous-unwind-tables", "k.c", "-o", "k.so"];
+    crate::support::Run::of(std::process::Command::new("cc").args(arguments).current_dir(sandbox.path(""))).exits(0);
+    let bundles = parse(sandbox.read("k.so")).unwrap().bundles;
+    assert_eq!(bundles[0].section.as_deref(), Some(".text"));
+    assert_eq!(bundles[0].embedded.as_ref().unwrap().symbol.as_deref(), Some("between"));
 }

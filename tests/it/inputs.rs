@@ -154,6 +154,17 @@ fn each_file_is_read_once_however_many_links_lead_to_it() {
     assert_eq!(listed(&run), ["tree/lib/libx.so.1", "tree/liby.so", "tree/store/libz.so"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_that_cannot_be_followed_is_an_error_and_a_dangling_one_is_news_only_for_device_code() {
+    let sandbox = Sandbox::new().with("tree/lib.so", fixture("sample/libsample.so"));
+    std::os::unix::fs::symlink("nowhere", sandbox.path("tree/k.hsaco")).unwrap();
+    assert!(sandbox.gfxbin("list tree").exits(0).stdout.contains("tree/k.hsaco: it is named as device code"));
+    // Permissions would not stop root, and a name that is too long stops everyone.
+    std::os::unix::fs::symlink("n".repeat(300), sandbox.path("tree/libfar.so")).unwrap();
+    assert!(sandbox.gfxbin("list tree").exits(2).stderr.contains("tree/libfar.so"));
+}
+
 #[test]
 fn a_thin_archive_leads_to_its_members() {
     let object = fixture("hosts/vector.o");

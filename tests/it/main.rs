@@ -22,6 +22,7 @@ mod layers;
 mod list;
 mod logs;
 mod manual;
+mod needed;
 mod openmp;
 mod outputs;
 mod packages;

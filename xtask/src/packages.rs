@@ -41,6 +41,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("zstd.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp zstd -always-use-fragments"),
     ("lz4.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp lz4 -no-fragments"),
     ("plain.sqsh", "mksquashfs tree $0 -quiet -no-progress -noI -noD -noF"),
+    ("x.AppImage", "cat /bin/true zstd.sqsh > $0; printf 'AI\\2' | dd of=$0 bs=1 seek=8 conv=notrunc status=none"),
     (
         "x.sif",
         "$APPTAINER sif new $0 && $APPTAINER sif add $0 k.spec --datatype 1 && $APPTAINER sif add $0 gzip.sqsh --datatype 4 --parttype 2 --partfs 1 --partarch 2",

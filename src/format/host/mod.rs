@@ -2,6 +2,7 @@
 
 mod archive_writer;
 pub mod entry_sections;
+mod functions;
 mod needs;
 mod role;
 mod symbols;
@@ -9,6 +10,7 @@ mod symbols;
 use std::fmt;
 
 pub use archive_writer::write_archive;
+pub(crate) use functions::function_runs;
 pub(crate) use needs::{Needs, System};
 use object::{FileKind, Object, ObjectKind, ObjectSection, ObjectSegment, read::archive::ArchiveFile};
 pub use role::HostRole;

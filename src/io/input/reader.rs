@@ -86,7 +86,7 @@ impl Reader<'_> {
         Found::named(&origin.path, None).merge(found)
     }
 
-    fn read_artifact(&self, origin: &Origin, data: Blob) -> Result<Found> {
+    pub(super) fn read_artifact(&self, origin: &Origin, data: Blob) -> Result<Found> {
         let artifact = Artifact::parse(origin.path.clone(), origin.file.clone(), data)?;
         // Each file has an allowance of its own, which a package of many must not multiply.
         if origin.depth > 0 {

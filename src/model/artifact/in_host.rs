@@ -1,6 +1,6 @@
 //! The bundles of one host file: those in the sections made for them, and those among its other data.
 
-use std::{cell::LazyCell, collections::BTreeSet};
+use std::{cell::LazyCell, collections::BTreeSet, ops::Range};
 
 use super::{Bundle, alternatives, search::Search, walk};
 use crate::{
@@ -32,16 +32,14 @@ pub(super) fn bundles(file: &Blob, sections: &[Section<'_>], first_number: usize
     let mut search = Search::new(file, first_number, &is_expected);
 
     let mut read_up_to = 0;
-    for section in &sections {
-        let holds_bundles = section.is_hip_fatbin() || section.is_offloading();
-        let is_searched = !holds_bundles && !section.holds_only_tables() && !is_entry(section);
-        if is_searched || section.offset < read_up_to {
+    for (span, section) in not_searched(file, &sections) {
+        if span.start < read_up_to {
             continue;
         }
-        search.run(read_up_to, section.offset, &mut found)?;
-        read_up_to = section.offset + section.data.len() as u64;
+        search.run(read_up_to, span.start, &mut found)?;
+        read_up_to = span.end;
         // The splitter leaves scraps of the bundles behind.
-        if holds_bundles && !(is_split && section.is_hip_fatbin()) {
+        if let Some(section) = section.filter(|it| it.is_offloading() || (it.is_hip_fatbin() && !is_split)) {
             let add = |bundle: Bundle| {
                 let (offset, section) = (section.offset + bundle.offset, Some(section.name.to_owned()));
                 found.push(Bundle { offset, section, ..bundle });
@@ -56,6 +54,24 @@ pub(super) fn bundles(file: &Blob, sections: &[Section<'_>], first_number: usize
     found.sort_by_key(|bundle| bundle.offset);
     name_places(file, &sections, &mut found);
     Ok(found)
+}
+
+/// The parts of `file` that are no ordinary data, in order, each with its section if it is a whole one.
+fn not_searched<'a>(file: &[u8], sections: &[Section<'a>]) -> Vec<(Range<u64>, Option<Section<'a>>)> {
+    let mut spans = Vec::new();
+    for section in sections {
+        if section.is_hip_fatbin() || section.is_offloading() || section.holds_only_tables() || is_entry(section) {
+            spans.push((section.offset..section.offset + section.data.len() as u64, Some(*section)));
+        }
+    }
+    let Some(text) = sections.iter().find(|section| section.name == ".text") else { return spans };
+    // In a damaged file the code may overlap a section of bundles, which must still be walked.
+    let end = text.offset + text.data.len() as u64;
+    if spans.iter().all(|(span, _)| span.end <= text.offset || end <= span.start) {
+        spans.extend(host::function_runs(file).into_iter().map(|run| (run, None)));
+        spans.sort_by_key(|(span, _)| span.start);
+    }
+    spans
 }
 
 fn entry_sections<'a>(sections: &[Section<'a>]) -> Vec<Section<'a>> {

@@ -29,6 +29,8 @@ use crate::{
 
 /// What one thread takes at a time.
 const TASK: u64 = 1 << 20;
+/// Below this, starting threads costs more than they save.
+const PARALLEL_FROM: u64 = 4 << 20;
 /// Candidates are collected for this much, and then tried, so that a large hit is stepped over and not searched.
 const WINDOW: u64 = 32 << 20;
 /// What setting up a decoder counts as, in bytes read.
@@ -119,11 +121,11 @@ fn expected(data: &Blob) -> Result<Option<Bundle>> {
 
 /// The offsets from `start` to `end` at which a container might start, in order.
 fn candidates(data: &[u8], start: u64, end: u64) -> Vec<u64> {
-    let search = |task: u64| candidates_in_task(data, start + task * TASK, end.min(start + (task + 1) * TASK));
-    match (end - start).div_ceil(TASK) {
-        0 | 1 => search(0),
-        tasks => (0..tasks).into_par_iter().flat_map_iter(search).collect(),
+    if end - start < PARALLEL_FROM {
+        return candidates_in_task(data, start, end);
     }
+    let search = |task: u64| candidates_in_task(data, start + task * TASK, end.min(start + (task + 1) * TASK));
+    (0..(end - start).div_ceil(TASK)).into_par_iter().flat_map_iter(search).collect()
 }
 
 fn candidates_in_task(data: &[u8], start: u64, end: u64) -> Vec<u64> {

@@ -20,6 +20,7 @@ use rayon::prelude::*;
 use super::{
     found::Found,
     look::{self, Codec, Head, Package},
+    names,
     reader::{Origin, Reader},
 };
 use crate::{
@@ -83,7 +84,16 @@ impl Reader<'_> {
             FileHeader64::<LittleEndian>::parse(&**data).map_err(|error| Error::damaged("the AppImage", error))?;
         let table_size = u64::from(header.e_shnum(LittleEndian)) * u64::from(header.e_shentsize(LittleEndian));
         let start = header.e_shoff(LittleEndian).saturating_add(table_size);
-        Ok(self.read_payload(origin, data.share(bytes::tail(data, start))))
+        let payload = data.share(bytes::tail(data, start));
+        match Package::of(bytes::head(&payload, look::HEAD_SIZE as u64)) {
+            Some(Package::Squashfs) => Ok(self.read_payload(origin, payload)),
+            // The program alone, as the tools that make these ship it.
+            _ if payload.is_empty() => self.read_artifact(origin, data.clone()),
+            _ => {
+                let reason = "it is an AppImage whose file system is no squashfs, which is not read";
+                Ok(Found::not_read(names::unsupported(&origin.path, reason.to_owned())))
+            }
+        }
     }
 
     fn read_aks2(&self, origin: &Origin, data: &Blob) -> Result<Found> {
