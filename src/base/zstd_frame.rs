@@ -10,6 +10,7 @@ pub enum Window {
     /// For device code and debug sections: four times the most that LLVM's highest level asks for.
     Payload = 29,
     /// For packages: what `zstd --long=30` needs.
+    #[cfg(feature = "packages")]
     Package = 30,
 }
 

@@ -1,6 +1,5 @@
 //! The search for needed libraries, compared with this machine's own dynamic linker.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
-#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 use std::{fs, path::PathBuf, process::Command};
 
