@@ -7,6 +7,7 @@ mod names;
 mod offload_kind;
 mod processor;
 mod product;
+mod row;
 mod table;
 mod target_id;
 mod triple;

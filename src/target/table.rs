@@ -1,6 +1,10 @@
 //! The processor table. A new GPU is one row.
 
-use super::{Generation, Generation::*, Processor, Resources, Support, Version, Xnack};
+use super::{
+    Generation::*,
+    Processor, Resources, Support, Version, Xnack,
+    row::{AFTER_7_0, BOTH, announced, gpu, since},
+};
 
 const KIB: u64 = 1024;
 const GCN: Resources = Resources {
@@ -20,110 +24,13 @@ const RDNA_WIDE: Resources = Resources { vgpr_file: 768, vgpr_granule: 12, ..RDN
 const GFX125X: Resources = Resources { vgprs_per_wave: 1024, lds_per_group: 320 * KIB, lds_granule: 2 * KIB, ..RDNA };
 
 const XNACK: &[&str] = &["xnack"];
-const BOTH: &[&str] = &["sramecc", "xnack"];
-
-const fn since(major: u32, minor: u32) -> Support {
-    Support { earliest: Version(major, minor), confirmed: Some(Version(major, minor)), dropped: None }
-}
 
 /// The releases between ROCm 6.2.4 and 7.0 were not read.
 const BY_7_0: Support = Support { earliest: Version(6, 3), ..since(7, 0) };
-const AFTER_7_0: Support = Support { confirmed: None, ..since(7, 1) };
 const BEFORE_MI300: Support = Support { dropped: Some(Version(7, 0)), ..since(5, 7) };
 /// Going by the dates of the changes to the runtime.
 const APU_XNACK: Xnack = Xnack::OnUntil(Version(10, 0));
 const RENOIR_XNACK: Xnack = Xnack::OnUntil(Version(7, 11));
-
-/// A processor of which only the name and the ELF value are confirmed.
-const fn announced(machine: u8, name: &'static str) -> Processor {
-    Processor {
-        name,
-        machine,
-        aliases: &[],
-        features: &[],
-        generic: None,
-        generation: None,
-        resources: None,
-        has_agprs: false,
-        xnack: Xnack::Off,
-        sramecc_is_on: false,
-        instruction_set: name,
-        pads_user_sgprs: false,
-        runtime: AFTER_7_0,
-        generic_code: Support { confirmed: None, ..since(7, 0) },
-        architecture: "",
-        is_integrated: false,
-        code_names: &[],
-        cpus: &[],
-        products: &[],
-    }
-}
-
-const fn gpu(machine: u8, name: &'static str, generation: Generation, resources: Resources) -> Processor {
-    Processor {
-        generation: Some(generation),
-        resources: Some(resources),
-        has_agprs: matches!(generation, Gfx90a | Gfx94x),
-        runtime: since(5, 0),
-        generic_code: since(6, 4),
-        ..announced(machine, name)
-    }
-}
-
-impl Processor {
-    const fn alias(self, aliases: &'static [&'static str]) -> Self {
-        Self { aliases, ..self }
-    }
-
-    const fn with(self, features: &'static [&'static str]) -> Self {
-        Self { features, ..self }
-    }
-
-    const fn under(self, generic: &'static str) -> Self {
-        Self { generic: Some(generic), ..self }
-    }
-
-    const fn xnack(self, xnack: Xnack) -> Self {
-        Self { xnack, ..self }
-    }
-
-    /// An Instinct part from MI100 on.
-    const fn cdna(self, architecture: &'static str, xnack: Xnack) -> Self {
-        Self { architecture, xnack, features: BOTH, sramecc_is_on: true, has_agprs: true, ..self }
-    }
-
-    const fn of(self, architecture: &'static str) -> Self {
-        Self { architecture, ..self }
-    }
-
-    const fn like(self, instruction_set: &'static str) -> Self {
-        Self { instruction_set, ..self }
-    }
-
-    const fn padded(self) -> Self {
-        Self { pads_user_sgprs: true, ..self }
-    }
-
-    const fn rocm(self, runtime: Support) -> Self {
-        Self { runtime, ..self }
-    }
-
-    const fn generic_code(self, generic_code: Support) -> Self {
-        Self { generic_code, ..self }
-    }
-
-    const fn chips(self, code_names: &'static [&'static str]) -> Self {
-        Self { code_names, ..self }
-    }
-
-    const fn part_of(self, cpus: &'static [&'static str]) -> Self {
-        Self { cpus, is_integrated: true, ..self }
-    }
-
-    const fn sold_as(self, products: &'static [&'static str]) -> Self {
-        Self { products, ..self }
-    }
-}
 
 pub(super) static PROCESSORS: &[Processor] = &[
     gpu(0x20, "gfx600", Gfx6, GFX6).alias(&["tahiti"]).sold_as(&["Radeon HD 7970"]),

@@ -14,7 +14,7 @@ use gfxbin::{
 use crate::{
     gate::tensile_directory,
     packages::zip,
-    support::{Sandbox, bundle_of, fixture, gfxbin, object_for, patched, snapshot, testdata},
+    support::{Sandbox, bundle_of, fixture, gfxbin, object_for, patched, replaced, snapshot, testdata},
 };
 
 /// The rules of the findings, and the exit status.
@@ -169,6 +169,29 @@ fn a_damaged_archive_hurts_only_its_own_gpu() {
         .with(".kpack/demo_lib_gfx1100.kpack", &archive("gfx1100")[..100]);
     sandbox.gfxbin("explain lib --gpu gfx942").exits(0);
     sandbox.gfxbin("explain lib --gpu gfx1100").exits(2);
+}
+
+#[test]
+fn an_archive_that_lacks_the_library_hides_the_next_one_up_to_rocm_10_0() {
+    let archive = fixture("kpack/.kpack/demo_lib_gfx942.kpack");
+    let sandbox = Sandbox::new()
+        .with("lib/libdemo.so", fixture("kpack/lib/libdemo.so"))
+        .with(".kpack/demo_lib_gfx942.kpack", &archive)
+        .with(".kpack/demo_lib_gfx942:xnack-.kpack", replaced(archive, b"libdemo", b"libelse"));
+    assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 7.14"), only("kpack-archive-hollow", 1));
+    assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 10.1").1, 0);
+}
+
+#[test]
+fn sarif_results_are_the_same_in_another_version_of_a_wheel() {
+    let results = |version: &str, hash: &str| {
+        let (name, member) = (format!("p-{version}-py3-none-any.whl"), format!("p.libs/libk-{hash}.so"));
+        let sandbox = Sandbox::new().with(&name, zip(&[(&member, &fixture("launch/arg-count.so"))]));
+        let result = sandbox.gfxbin(&format!("validate {name} --format sarif")).json()["runs"][0]["results"][0].take();
+        (result["partialFingerprints"].clone(), result["locations"][0]["physicalLocation"].clone())
+    };
+    assert!(results("1.0", "0a1b2c3d").0.is_object());
+    assert_eq!(results("1.0", "0a1b2c3d"), results("2.1", "99ffee00"));
 }
 
 #[test]
