@@ -16,7 +16,7 @@
 //! | Formats: bytes to borrowed views, and back | [`bundle`], [`offload_binary`], [`code_object`], [`bitcode`], [`host`], [`kpack`], [`tensile`], [`aks2`] |
 //! | What code does: GPU instructions, and host launches | [`isa`], [`launch`] |
 //! | Processors, IDs and names | [`target`], [`demangle`], [`limits`] |
-//! | Views of a result | `report` |
+//! | Views of a result | [`json`], `report` |
 //!
 //! Every failure is an [`Error`], which carries its [`Place`] and [`Cause`].
 
@@ -37,7 +37,7 @@ pub use base::{
     blob::Blob,
     demangle,
     error::{Cause, Error, Place, Result},
-    limits,
+    json, limits,
     location::Location,
     progress::Progress,
     spool::Spool,

@@ -4,6 +4,7 @@ pub mod blob;
 pub mod bytes;
 pub mod demangle;
 pub mod error;
+pub mod json;
 pub mod limits;
 pub mod location;
 pub mod msgpack;

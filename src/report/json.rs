@@ -1,27 +1,14 @@
-//! The JSON document around every result.
+//! JSON documents too large to build whole.
 
 use std::io::{self, Write};
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
 use serde::Serialize;
 
-const SCHEMA_VERSION: u32 = 1;
+use crate::base::json::{SCHEMA_VERSION, write_escaped};
+
 const ROWS_PER_TASK: usize = 256;
 const TASKS_PER_BATCH: usize = 16;
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Document<'a, T: ?Sized> {
-    /// Raised when a key is removed or changes its meaning.
-    schema_version: u32,
-    #[serde(flatten)]
-    result: &'a T,
-}
-
-pub(super) fn write_document<T: Serialize + ?Sized>(result: &T, out: &mut dyn Write) -> io::Result<()> {
-    write_escaped(&serde_json::to_vec_pretty(&Document { schema_version: SCHEMA_VERSION, result })?, out)?;
-    writeln!(out)
-}
 
 /// Writes a document whose bulk is `rows`, one to a line, serialized in parallel. `rest` holds the other keys.
 pub(super) fn write_rows<R: Serialize + Sync>(
@@ -74,15 +61,4 @@ impl<'a> Rows<'a> {
         write_escaped(rest.strip_prefix(b"{").unwrap_or(&rest), self.out)?;
         writeln!(self.out)
     }
-}
-
-/// JSON allows the C1 control characters unescaped, but terminals act on them.
-pub(super) fn write_escaped(mut json: &[u8], out: &mut dyn Write) -> io::Result<()> {
-    while let Some(at) = memchr::memchr_iter(0xc2, json).find(|at| matches!(json.get(at + 1), Some(0x80..=0x9f))) {
-        let (before, [_, control, after @ ..]) = json.split_at(at) else { break };
-        out.write_all(before)?;
-        write!(out, "\\u{control:04x}")?;
-        json = after;
-    }
-    out.write_all(json)
 }

@@ -47,7 +47,11 @@ pub use supports::FullySupported;
 pub use table::Table;
 pub use text::printable;
 
-use crate::{base::words, io::input::InputSummary, model::artifact::NotDecoded};
+use crate::{
+    base::{json::write_document, words},
+    io::input::InputSummary,
+    model::artifact::NotDecoded,
+};
 
 /// A result that can be shown.
 pub trait Report: Serialize {
@@ -56,7 +60,7 @@ pub trait Report: Serialize {
 
     /// Writes one JSON document, with `schema_version` first.
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        json::write_document(self, out)
+        write_document(self, out)
     }
 }
 

@@ -9,9 +9,10 @@ use md5::{Digest, Md5};
 use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
 
-use super::{findings::plain_text, json::write_escaped};
+use super::findings::plain_text;
 use crate::{
     Error, Location,
+    base::json::write_escaped,
     base::{
         demangle,
         stable::{stable_message, stable_path},

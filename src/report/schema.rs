@@ -2,8 +2,9 @@
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 
-use super::{Rules, json::Document};
+use super::Rules;
 use crate::{
+    base::json::Document,
     check::Validation,
     command::{
         bundle::Packed, diff::Diff, disasm::Disassembled, embed::Embedded, explain::Explanation, gpus::Gpus,

@@ -174,10 +174,15 @@ fn a_damaged_archive_hurts_only_its_own_gpu() {
 #[test]
 fn an_archive_that_lacks_the_library_hides_the_next_one_up_to_rocm_10_0() {
     let archive = fixture("kpack/.kpack/demo_lib_gfx942.kpack");
+    // The table of contents is last in the file, so its MessagePack strings may grow.
+    let mut hollow = replaced(archive.clone(), b"libdemo", b"libelse");
+    while let Some(at) = memchr::memmem::find(&hollow, b"\xa6gfx942") {
+        hollow.splice(at..at + 7, *b"\xadgfx942:xnack-");
+    }
     let sandbox = Sandbox::new()
         .with("lib/libdemo.so", fixture("kpack/lib/libdemo.so"))
         .with(".kpack/demo_lib_gfx942.kpack", &archive)
-        .with(".kpack/demo_lib_gfx942:xnack-.kpack", replaced(archive, b"libdemo", b"libelse"));
+        .with(".kpack/demo_lib_gfx942:xnack-.kpack", hollow);
     assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 7.14"), only("kpack-archive-hollow", 1));
     assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 10.1").1, 0);
 }

@@ -1,6 +1,9 @@
 //! Would ld.so load the host file, and bind each wrapper to its own bundle?
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use object::{
     Endianness, Object, ObjectKind, ObjectSymbol, RelocationTarget, elf,
@@ -112,10 +115,11 @@ fn flaw_in_segments(file: &ElfFile64<'_, Endianness>) -> Option<String> {
 
 /// Reports the libraries whose bundle's symbol is also exported by another module of the same program.
 pub(in crate::check) fn check_exports(examination: &mut Examination, exports: &[(usize, Export)], inputs: &Inputs) {
-    let mut by_symbol: BTreeMap<&str, Vec<(usize, &Export, Location)>> = BTreeMap::new();
+    let mut by_symbol: BTreeMap<&str, Vec<Exporter<'_>>> = BTreeMap::new();
     for (position, export) in exports {
         if let Some(examined) = examination.libraries.get(*position) {
-            by_symbol.entry(&export.symbol).or_default().push((*position, export, examined.library.path.clone()));
+            let exporter = Exporter { position: *position, export, path: examined.library.path.clone() };
+            by_symbol.entry(&export.symbol).or_default().push(exporter);
         }
     }
     by_symbol.retain(|_, exporters| exporters.len() > 1);
@@ -124,37 +128,63 @@ pub(in crate::check) fn check_exports(examination: &mut Examination, exports: &[
     }
     let programs = programs(examination, inputs);
     for (symbol, exporters) in by_symbol {
-        for (position, export, path) in exporters.iter().filter(|(_, export, _)| export.is_bound_by_name) {
-            // The first definition in the order of loading wins.
-            let comes_first = |(other, theirs, their_path): &&(usize, &Export, Location)| {
-                let place =
-                    |program: &Vec<Location>, path| program.iter().position(|module| is_same_file(module, path));
-                let is_earlier = |program| {
-                    place(program, their_path).zip(place(program, path)).is_some_and(|(theirs, own)| theirs < own)
-                };
-                other != position && (theirs.needed.contains(&export.own_name) || programs.iter().any(is_earlier))
-            };
-            let winners: BTreeSet<&Location> = exporters.iter().filter(comes_first).map(|(.., path)| path).collect();
-            if let Some(examined) = examination.libraries.get_mut(*position).filter(|_| !winners.is_empty()) {
-                let message = format!("{symbol} is also exported by {}, which is loaded first", words::join(winners));
-                examined.files.push(FileFaults::one(path.clone(), Fault::new(Rule::BundleInterposed, message)));
+        let mut winners: BTreeMap<usize, BTreeSet<&Location>> = BTreeMap::new();
+        for (earlier, later) in loaded_together(&exporters, &programs) {
+            if later.export.is_bound_by_name && earlier.position != later.position {
+                winners.entry(later.position).or_default().insert(&earlier.path);
             }
+        }
+        for (position, winners) in winners {
+            let Some(examined) = examination.libraries.get_mut(position) else { continue };
+            let message = format!("{symbol} is also exported by {}, which is loaded first", words::join(winners));
+            let fault = Fault::new(Rule::BundleInterposed, message);
+            examined.files.push(FileFaults::one(examined.library.path.clone(), fault));
         }
     }
 }
 
-/// For each host file on disk, itself and the libraries that it loads, in order.
-fn programs(examination: &Examination, inputs: &Inputs) -> Vec<Vec<Location>> {
-    let with_code = examination.libraries.iter().map(|examined| &examined.library.path);
-    let files = with_code.chain(examination.inputs.other_files.iter().map(|file| &file.path));
-    let modules = |file: &Location| {
-        let needed = Dependencies::of(&inputs.with_items(vec![Input::Path(file.as_str().into())])).found;
-        std::iter::once(file.clone()).chain(needed.iter().map(|path| path.display().to_string().into())).collect()
-    };
-    files.filter(|file| file.package().is_none()).map(modules).collect()
+struct Exporter<'a> {
+    /// Its place among the examined libraries.
+    position: usize,
+    export: &'a Export,
+    path: Location,
 }
 
-fn is_same_file(one: &Location, other: &Location) -> bool {
-    let real = |path: &Location| std::fs::canonicalize(&**path).ok();
-    real(one).is_some_and(|one| Some(one) == real(other))
+/// Pairs of exporters that one process loads in this order. The first definition wins.
+fn loaded_together<'a>(
+    exporters: &'a [Exporter<'a>],
+    programs: &[Vec<PathBuf>],
+) -> Vec<(&'a Exporter<'a>, &'a Exporter<'a>)> {
+    let mut by_name: BTreeMap<&str, Vec<&Exporter<'_>>> = BTreeMap::new();
+    let mut by_file = BTreeMap::new();
+    for exporter in exporters {
+        by_name.entry(&exporter.export.own_name).or_default().push(exporter);
+        by_file.extend(std::fs::canonicalize(&*exporter.path).map(|real| (real, exporter)));
+    }
+    let mut pairs = Vec::new();
+    for exporter in exporters {
+        for needed in exporter.export.needed.iter().filter_map(|name| by_name.get(name.as_str())) {
+            pairs.extend(needed.iter().map(|later| (exporter, *later)));
+        }
+    }
+    for modules in programs {
+        let mut in_order = modules.iter().filter_map(|module| by_file.get(module));
+        if let Some(first) = in_order.next() {
+            pairs.extend(in_order.map(|later| (*first, *later)));
+        }
+    }
+    pairs
+}
+
+/// For each host file on disk, the real paths of itself and of the libraries that it loads, in order.
+fn programs(examination: &Examination, inputs: &Inputs) -> Vec<Vec<PathBuf>> {
+    let with_code = examination.libraries.iter().map(|examined| &examined.library.path);
+    let files = with_code.chain(examination.inputs.other_files.iter().map(|file| &file.path));
+    let mut programs = Vec::new();
+    for file in files.filter(|file| file.package().is_none()) {
+        let mut modules = vec![PathBuf::from(file.as_str())];
+        modules.extend(Dependencies::of(&inputs.with_items(vec![Input::Path(file.as_str().into())])).found);
+        programs.push(modules.iter().filter_map(|module| module.canonicalize().ok()).collect());
+    }
+    programs
 }
