@@ -183,7 +183,8 @@ fn an_archive_that_lacks_the_library_hides_the_next_one_up_to_rocm_10_0() {
         .with("lib/libdemo.so", fixture("kpack/lib/libdemo.so"))
         .with(".kpack/demo_lib_gfx942.kpack", &archive)
         .with(".kpack/demo_lib_gfx942:xnack-.kpack", hollow);
-    assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 7.14"), only("kpack-archive-hollow", 1));
+    assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 7.14"), only("target-missing", 1));
+    assert_eq!(rules(&sandbox, "lib"), only("kpack-archive-hollow", 0));
     assert_eq!(rules(&sandbox, "lib --require gfx942 --rocm 10.1").1, 0);
 }
 
