@@ -1,9 +1,11 @@
 //! The rules that compare host with device, on `testdata/src/launch/faults.hip`.
 
+use std::mem::offset_of;
+
 use gfxbin::launch::{self, HostCode, Pointee, WrapperKind};
 use object::{
     LittleEndian,
-    elf::{FileHeader64, PT_LOAD},
+    elf::{FileHeader64, PT_LOAD, ProgramHeader64},
     read::elf::{FileHeader, ProgramHeader},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -130,8 +132,9 @@ fn a_damaged_wrapper_is_an_error() {
 
 #[test]
 fn program_headers_must_map_the_whole_bundle_where_the_wrapper_points() {
-    const P_OFFSET: u64 = 8;
-    const P_FILESZ: u64 = 32;
+    type Segment = ProgramHeader64<LittleEndian>;
+    const P_OFFSET: u64 = offset_of!(Segment, p_offset) as u64;
+    const P_FILESZ: u64 = offset_of!(Segment, p_filesz) as u64;
     let clean = fixture("launch/clean.so");
     let Pointee::File { offset: bundle, .. } = launch::wrappers(&clean).unwrap()[0].pointee else { panic!() };
     let header = FileHeader64::<LittleEndian>::parse(&*clean).unwrap();
@@ -140,7 +143,8 @@ fn program_headers_must_map_the_whole_bundle_where_the_wrapper_points() {
     let (segment, index) = segments
         .find(|(it, _)| it.p_type(LittleEndian) == PT_LOAD && holds_bundle(it.file_range(LittleEndian)))
         .unwrap();
-    let (record, start) = (header.e_phoff(LittleEndian) + 56 * index, segment.p_offset(LittleEndian));
+    let (record, start) =
+        (header.e_phoff(LittleEndian) + size_of::<Segment>() as u64 * index, segment.p_offset(LittleEndian));
     for (field, value) in [(P_FILESZ, bundle - start), (P_FILESZ, bundle - start + 100), (P_OFFSET, start + 4096)] {
         let mut bytes = clean.clone();
         put(&mut bytes, record + field, &value.to_le_bytes());
@@ -186,10 +190,17 @@ proptest! {
             bytes.iter_mut().skip(at).take(length).for_each(|byte| *byte = value);
         }
         if let Ok(Some(code)) = HostCode::parse(&bytes) {
-            prop_assert_eq!(code.signatures().len(), code.wrappers().len());
+            // Damage may hide a size, but must never leave a range that no size is in: that would blame any device.
+            for argument in code.signatures().concat().iter().flat_map(|it| it.arguments.iter().flatten()) {
+                prop_assert!(argument.size.contains(argument.size.min), "{:?}", argument);
+            }
         }
         if let Ok(artifact) = gfxbin::Artifact::parse(name.into(), None, bytes.into()) {
-            prop_assert!(artifact.host_sides().len() <= 1);
+            for module in artifact.host_sides().iter().flatten().flat_map(|side| &side.modules) {
+                let start = usize::try_from(module.wrapper.offset).unwrap();
+                let is_bundle = artifact.data.get(start..).is_some_and(|record| record.starts_with(b"FPIH"));
+                prop_assert_eq!(is_bundle, module.wrapper.kind == WrapperKind::Bundle);
+            }
         }
     }
 }

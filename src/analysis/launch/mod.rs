@@ -14,7 +14,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(not(feature = "host-code"), allow(dead_code))]
+
+mod calls;
 pub mod debug;
+mod hosts;
 mod image;
 mod machine;
 mod mangled;
@@ -22,15 +26,20 @@ mod openmp;
 mod registration;
 mod signature;
 mod site;
+mod size;
 mod stub;
 mod wrapper;
 
+use foldhash::{HashMap, HashSet};
 use image::Image;
 use machine::{Abi, Machine};
+use object::File;
 pub use openmp::{OffloadTable, offload_tables};
 use rayon::prelude::*;
 pub use registration::{RegisteredKernel, RegisteredVariable, Registrations};
-pub use signature::{Evidence, HostArgument, Signature, SizeRange};
+pub use signature::{Evidence, HostArgument, Signature};
+use site::{Kernels, Launchers};
+pub use size::SizeRange;
 pub use wrapper::{Pointee, Wrapper, WrapperKind, wrappers};
 
 use crate::Result;
@@ -40,11 +49,13 @@ use crate::Result;
 const STUB_STEPS: u64 = 64_000_000;
 const LEAST_STUB_STEPS: u64 = 1_000;
 const MOST_STUB_STEPS: u64 = 20_000;
+/// How many of the kernels that take one type have their launches read, if that finds any.
+const KERNELS_PER_TYPE: usize = 4;
 
 /// The host side of one ELF, PE or COFF file.
 pub struct HostCode<'data> {
     image: Image<'data>,
-    abi: Option<Abi>,
+    abi: Option<&'static Abi>,
     wrappers: Vec<Wrapper>,
     registrations: Vec<Option<Registrations<'data>>>,
     steps_per_stub: u64,
@@ -53,11 +64,18 @@ pub struct HostCode<'data> {
 impl<'data> HostCode<'data> {
     /// Reads the wrappers and follows the constructors. Gives `None` for a file without wrappers.
     pub fn parse(data: &'data [u8]) -> Result<Option<Self>> {
-        let Some(mut image) = Image::parse(data)? else { return Ok(None) };
+        let file = File::parse(data).map_err(image::damaged)?;
+        let abi = hosts::abi_of(&file);
+        let Some(mut image) = Image::with_wrappers(file, data, abi.map(|abi| abi.patch))? else { return Ok(None) };
         image.find_linked_in_runtime();
-        let wrappers = wrapper::read(&image)?;
-        let abi = Abi::of(&image);
+        let mut wrappers = wrapper::read(&image)?;
         let mut by_wrapper = abi.map(|abi| registration::read(&image, abi)).unwrap_or_default();
+        // With no section to list it, a wrapper with a damaged magic shows only by being registered.
+        if !image.has_sections() {
+            wrappers.extend(by_wrapper.keys().filter_map(|address| wrapper::read_one(&image, *address)));
+            wrappers.sort_by_key(|wrapper| wrapper.address);
+            wrappers.dedup();
+        }
         let registrations: Vec<_> = wrappers.iter().map(|wrapper| by_wrapper.remove(&wrapper.address)).collect();
         let stubs: usize = registrations.iter().flatten().map(|it| it.kernels.len()).sum();
         let steps_per_stub = (STUB_STEPS / (stubs as u64 + 1)).clamp(LEAST_STUB_STEPS, MOST_STUB_STEPS);
@@ -65,6 +83,7 @@ impl<'data> HostCode<'data> {
     }
 
     /// Whether this host's instructions can be decoded: x86-64 ELF, PE and COFF, and AArch64 ELF.
+    /// None can without the feature `host-code`.
     pub fn is_decodable(&self) -> bool {
         self.abi.is_some()
     }
@@ -91,33 +110,71 @@ impl<'data> HostCode<'data> {
         let read = |it: &Option<Registrations>| it.as_ref().map_or_else(Vec::new, |it| self.read_stubs(abi, it));
         let mut signatures: Vec<_> = self.registrations.par_iter().map(read).collect();
 
-        let handles = || self.registrations.iter().flatten().flat_map(|it| &it.kernels).map(|kernel| kernel.handle);
-        let unbounded: foldhash::HashMap<_, _> = handles()
-            .zip(signatures.iter().flatten())
-            .filter_map(|(handle, signature)| Some((handle, signature.count_if_unbounded()?)))
-            .collect();
-        if !unbounded.is_empty() {
-            let limits = site::limits(&self.image, abi, &unbounded);
-            for (handle, signature) in handles().zip(signatures.iter_mut().flatten()) {
-                limits.get(&handle).into_iter().for_each(|limits| signature.limit(limits));
+        self.share_types(&mut signatures);
+        self.read_launches(abi, &mut signatures);
+        signatures
+    }
+
+    /// A library may pass one type to thousands of kernels, so a few of each are read first. The rest are read only
+    /// for a type of which no launch was found.
+    fn read_launches(&self, abi: &'static Abi, signatures: &mut [Vec<Signature>]) {
+        let mut search = None;
+        let mut asked = HashSet::default();
+        for most in [KERNELS_PER_TYPE, usize::MAX] {
+            let mut wanted = HashMap::default();
+            for (registrations, signatures) in self.registrations.iter().zip(signatures.iter()) {
+                let Some(registrations) = registrations else { continue };
+                let most = if registrations.from_a_table { usize::MAX } else { most };
+                for index in signature::worth_a_launch(signatures, most) {
+                    if let (Some(kernel), Some(signature)) = (registrations.kernels.get(index), signatures.get(index))
+                        && asked.insert(kernel.handle)
+                    {
+                        wanted.insert(kernel.handle, signature.as_passed());
+                    }
+                }
             }
+            if wanted.is_empty() {
+                return;
+            }
+            let (kernels, launchers) = search.get_or_insert_with(|| {
+                let mut kernels = Kernels::default();
+                for handle in self.handles() {
+                    kernels.add(handle, stub::address(&self.image, handle).unwrap_or(handle));
+                }
+                let launchers = Launchers::find(&self.image, abi, &kernels);
+                (kernels, launchers)
+            });
+            kernels.want(wanted);
+            let sites = launchers.read(kernels);
+            for (handle, signature) in self.handles().zip(signatures.iter_mut().flatten()) {
+                if let Some(sites) = sites.get(&handle) {
+                    signature.add_sites(sites);
+                }
+            }
+            self.share_types(signatures);
         }
-        for (registrations, signatures) in self.registrations.iter().zip(&mut signatures) {
+    }
+
+    fn handles(&self) -> impl Iterator<Item = u64> {
+        self.registrations.iter().flatten().flat_map(|it| &it.kernels).map(|kernel| kernel.handle)
+    }
+
+    fn share_types(&self, signatures: &mut [Vec<Signature>]) {
+        for (registrations, signatures) in self.registrations.iter().zip(signatures) {
             if registrations.as_ref().is_some_and(|it| it.from_a_table) {
                 signatures.chunks_mut(1).for_each(signature::share_between_arguments);
             } else {
                 signature::share_between_arguments(signatures);
             }
         }
-        signatures
     }
 
-    fn read_stubs(&self, abi: Abi, registrations: &Registrations) -> Vec<Signature> {
+    fn read_stubs(&self, abi: &'static Abi, registrations: &Registrations) -> Vec<Signature> {
         let read = |machine: &mut Machine, kernel: &RegisteredKernel| {
             let stub = stub::address(&self.image, kernel.handle);
             Signature::combine(
-                stub.and_then(|stub| stub::read(machine, abi, stub, kernel.handle, self.steps_per_stub)),
-                mangled::parameters(kernel.name, abi),
+                stub.and_then(|stub| stub::read(machine, stub, kernel.handle, self.steps_per_stub)),
+                mangled::parameters(kernel.name, abi.windows_types),
             )
         };
         registrations.kernels.par_iter().with_min_len(64).map_init(|| Machine::new(&self.image, abi), read).collect()

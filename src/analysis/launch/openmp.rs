@@ -52,7 +52,7 @@ pub fn offload_tables(data: &[u8]) -> Result<Vec<OffloadTable<'_>>> {
     if ends.is_empty() || file.format() != BinaryFormat::Elf || file.kind() == ObjectKind::Relocatable {
         return Ok(Vec::new());
     }
-    let image = Image::load(file, data)?;
+    let image = Image::load(file, data, None)?;
     let mut images: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
     for (place, start) in image.pointers_to(|address| ends.contains_key(&address)) {
         if image.integer(place.wrapping_add(8), 8).as_ref() == ends.get(&start) {
@@ -82,10 +82,9 @@ fn read_table<'data>(image: &Image<'data>, table: Range<u64>) -> Result<OffloadT
     let layout = if is_versioned { VERSION_1 } else { UNTIL_LLVM_19 };
     let (mut found, mut address) = (OffloadTable::default(), table.start);
     while address < table.end {
-        (table.end - address >= layout.stride)
-            .then(|| read_entry(image, address, &layout, &mut found))
-            .flatten()
-            .ok_or_else(|| damaged(format!("the offload entry at address {address:#x} cannot be read")))?;
+        if table.end - address < layout.stride || read_entry(image, address, &layout, &mut found).is_none() {
+            return Err(damaged(format!("the offload entry at address {address:#x} cannot be read")));
+        }
         address += layout.stride;
     }
     Ok(found)

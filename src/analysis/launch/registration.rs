@@ -2,8 +2,9 @@
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
+use super::calls;
 use super::image::{Image, Import};
-use super::machine::{Abi, Event, Machine, Value};
+use super::machine::{Abi, Event, Machine, Sought, Value};
 
 /// A HIP constructor registers its wrapper first, within a dozen instructions. Any other is dropped after these.
 const STEPS_TO_FIRST_CALL: u64 = 200;
@@ -44,11 +45,11 @@ pub struct RegisteredVariable<'data> {
 }
 
 /// The registrations of each wrapper that some constructor registers, by the wrapper's address.
-pub(super) fn read<'data>(image: &Image<'data>, abi: Abi) -> HashMap<u64, Registrations<'data>> {
+pub(super) fn read<'data>(image: &Image<'data>, abi: &'static Abi) -> HashMap<u64, Registrations<'data>> {
     let mut machine = Machine::new(image, abi);
     let mut steps = MAX_STEPS;
     let mut by_wrapper = HashMap::new();
-    for constructor in image.constructors() {
+    for constructor in image.constructors().unwrap_or_else(|| registering_functions(image, abi)) {
         let allowed = STEPS_TO_FIRST_CALL.min(steps);
         machine.enter(constructor, allowed);
         let mut first = machine.run();
@@ -70,6 +71,14 @@ pub(super) fn read<'data>(image: &Image<'data>, abi: Abi) -> HashMap<u64, Regist
     by_wrapper
 }
 
+/// Where nothing lists the constructors, they are found from the other end: by the call that they make.
+fn registering_functions(image: &Image, abi: &'static Abi) -> Vec<u64> {
+    let functions = image.functions();
+    let calls =
+        calls::find(image, abi, Sought::Calls, |target| image.import_at(target) == Some(Import::RegisterFatBinary));
+    calls.iter().filter_map(|call| Some(functions(call.next - 1)?.start)).collect()
+}
+
 /// Runs a constructor from its call to `__hipRegisterFatBinary` to its end.
 fn follow<'data>(
     machine: &mut Machine,
@@ -86,14 +95,16 @@ fn follow<'data>(
         let import = match machine.run() {
             Event::Call(import) => import,
             Event::Returned => break,
-            Event::Undecided | Event::Stuck => return finished_registering.then_some(()),
+            Event::Stuck => return finished_registering.then_some(()),
         };
         result = Value::Unknown;
         finished_registering = import == Import::Other;
         if finished_registering {
             continue;
         }
-        (machine.argument(0) == handle).then_some(())?;
+        if machine.argument(0) != handle {
+            return None;
+        }
         found.from_a_table |= !call_sites.insert(machine.return_address());
         let mut constant = |index| machine.argument(index).constant();
         let (name, size, managed) = match import {

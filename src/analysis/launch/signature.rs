@@ -2,57 +2,15 @@
 
 use std::fmt;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::debug::Function;
 use super::mangled::ParameterType;
-
-/// The sizes in bytes that the evidence allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct SizeRange {
-    /// The least size.
-    pub min: u64,
-    /// The greatest size, if anything limits it.
-    pub max: Option<u64>,
-}
-
-impl SizeRange {
-    /// Nothing is known.
-    pub const ANY: Self = Self { min: 0, max: None };
-
-    /// One size only.
-    pub fn exactly(size: u64) -> Self {
-        Self { min: size, max: Some(size) }
-    }
-
-    /// Whether only one size is allowed.
-    pub fn is_exact(self) -> bool {
-        self.max == Some(self.min)
-    }
-
-    fn intersect(self, other: Self) -> Self {
-        Self { min: self.min.max(other.min), max: self.max.into_iter().chain(other.max).min() }
-    }
-
-    /// Whether `size` is allowed.
-    pub fn contains(self, size: u64) -> bool {
-        self.min <= size && self.max.is_none_or(|max| size <= max)
-    }
-}
-
-impl fmt::Display for SizeRange {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (self.min, self.max) {
-            (0, None) => f.write_str("unknown"),
-            (min, None) => write!(f, "at least {min}"),
-            (min, Some(max)) if min == max => write!(f, "{min}"),
-            (0, Some(max)) => write!(f, "at most {max}"),
-            (min, Some(max)) => write!(f, "{min} to {max}"),
-        }
-    }
-}
+use super::site::SiteArgument;
+use super::size::{Passed, SizeRange};
+use super::stub::StubArgument;
 
 /// Where an argument's size comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -62,9 +20,9 @@ pub enum Evidence {
     Stub,
     /// The parameter's type in the kernel's mangled name.
     Name,
-    /// The frame of a function that launches the kernel.
+    /// The code that builds the argument for a launch.
     LaunchSite,
-    /// The launch stubs that pass other arguments of the same type.
+    /// The stubs and launches that pass other arguments of the same type.
     SameType,
     /// The parameter's type in the host's DWARF.
     DebugInfo,
@@ -89,6 +47,11 @@ pub struct HostArgument {
     pub size: SizeRange,
     /// The most exact evidence for that size.
     pub evidence: Evidence,
+    /// The offset from which no launch stores any of its bytes, if every launch that was found shows that.
+    pub stored: Option<u64>,
+    passed: Passed,
+    /// Whether a launch that passes it was read.
+    was_launched: bool,
     /// Equal for arguments of one type.
     type_identity: Option<u64>,
 }
@@ -107,16 +70,25 @@ pub struct Signature {
 impl Signature {
     /// Combines the stub and the name. They describe one declaration, so where they disagree one of
     /// them was misread, and neither is used.
-    pub(super) fn combine(stub: Option<Vec<SizeRange>>, name: Option<Vec<ParameterType>>) -> Self {
+    pub(super) fn combine(stub: Option<Vec<StubArgument>>, name: Option<Vec<ParameterType>>) -> Self {
         let stub_decoded = stub.is_some();
-        let Some(sizes) = stub.or_else(|| Some(vec![SizeRange::ANY; name.as_ref()?.len()])) else {
-            return Self::default();
+        let from_stub = match (stub, &name) {
+            (Some(stub), Some(parameters)) if stub.len() != parameters.len() => return Self::default(),
+            (Some(stub), _) => stub,
+            (None, Some(parameters)) => vec![StubArgument::UNKNOWN; parameters.len()],
+            (None, None) => return Self::default(),
         };
-        if name.as_ref().is_some_and(|parameters| parameters.len() != sizes.len()) {
-            return Self::default();
+        let mut arguments = Vec::with_capacity(from_stub.len());
+        for StubArgument { size, passed, stored } in from_stub {
+            arguments.push(HostArgument {
+                size,
+                evidence: Evidence::Stub,
+                stored,
+                passed,
+                was_launched: false,
+                type_identity: None,
+            });
         }
-        let from_stub = |size| HostArgument { size, evidence: Evidence::Stub, type_identity: None };
-        let mut arguments: Vec<_> = sizes.into_iter().map(from_stub).collect();
         for (argument, parameter) in arguments.iter_mut().zip(name.into_iter().flatten()) {
             match parameter.size {
                 Some(size) if !argument.size.contains(size) => return Self::default(),
@@ -144,20 +116,24 @@ impl Signature {
         self.debug = Some(function);
     }
 
-    /// The number of arguments, if nothing limits the size of some of them.
-    pub(super) fn count_if_unbounded(&self) -> Option<usize> {
-        let arguments = self.arguments.as_ref()?;
-        arguments.iter().any(|argument| argument.size.max.is_none()).then_some(arguments.len())
+    /// What is known of each argument before any launch is read.
+    pub(super) fn as_passed(&self) -> Vec<(Passed, SizeRange)> {
+        self.arguments.iter().flatten().map(|argument| (argument.passed, argument.size)).collect()
     }
 
-    /// Applies the greatest sizes that one launch site allows, unless they contradict what is known.
-    pub(super) fn limit(&mut self, limits: &[Option<u64>]) {
-        let Some(arguments) = &mut self.arguments else { return };
-        if arguments.iter().zip(limits).any(|(argument, limit)| limit.is_some_and(|it| it < argument.size.min)) {
-            return;
-        }
-        for (argument, &max) in arguments.iter_mut().zip(limits) {
-            argument.narrow(SizeRange { min: 0, max }, Evidence::LaunchSite);
+    /// Adds what the kernel's launches show. Where they contradict each other or the stub, one was misread, and none is used.
+    pub(super) fn add_sites(&mut self, sites: &[Vec<SiteArgument>]) {
+        for (index, argument) in self.arguments.iter_mut().flatten().enumerate() {
+            let (mut size, mut stored) = (argument.size, Some(0));
+            for seen in sites.iter().filter_map(|site| site.get(index)) {
+                size = size.intersect(seen.size);
+                stored = stored.zip(seen.stored).map(|(one, other)| one.max(other));
+            }
+            argument.was_launched = size.max.is_some();
+            if !size.is_empty() {
+                argument.narrow(size, Evidence::LaunchSite);
+                argument.stored = argument.stored.or(stored);
+            }
         }
     }
 }
@@ -165,10 +141,35 @@ impl Signature {
 impl HostArgument {
     fn narrow(&mut self, size: SizeRange, evidence: Evidence) {
         let size = size.intersect(self.size);
-        if size != self.size && size.contains(size.min) {
+        if size != self.size && !size.is_empty() {
             (self.size, self.evidence) = (size, evidence);
         }
     }
+}
+
+/// The places of the kernels, all from one source file, of which a launch could show more: `most` for each type.
+pub(super) fn worth_a_launch(signatures: &[Signature], most: usize) -> Vec<usize> {
+    let all = signatures.iter().flat_map(|signature| signature.arguments.iter().flatten());
+    let launched: HashSet<u64> = all.filter(|it| it.was_launched).filter_map(|it| it.type_identity).collect();
+    let (mut counts, mut chosen) = (HashMap::<u64, usize>::new(), Vec::new());
+    for (index, signature) in signatures.iter().enumerate() {
+        let mut is_chosen = false;
+        for argument in signature.arguments.iter().flatten() {
+            // A stub that has copied an argument has shown all that a launch would.
+            if argument.size.is_exact() || argument.passed == Passed::Copied {
+                continue;
+            }
+            is_chosen |= argument.type_identity.is_none_or(|identity| {
+                let count = counts.entry(identity).or_default();
+                *count += 1;
+                *count <= most && !launched.contains(&identity)
+            });
+        }
+        if is_chosen {
+            chosen.push(index);
+        }
+    }
+    chosen
 }
 
 /// Narrows each argument by all others of its type. The kernels must come from one source file, since

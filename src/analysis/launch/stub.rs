@@ -6,7 +6,7 @@
 
 use super::image::{Image, Import};
 use super::machine::{Abi, CALLER_STACK, Cell, Event, Machine, Memory, Origin, Value};
-use super::signature::SizeRange;
+use super::size::{Passed, SizeRange};
 
 /// The steps that it takes to get from the launch to the end of a stub.
 const EPILOGUE_STEPS: u64 = 40;
@@ -19,18 +19,24 @@ pub(super) fn address(image: &Image, handle: u64) -> Option<u64> {
     [image.integer(handle, 8)?, handle].into_iter().find(|it| *it != 0 && image.code(*it).is_some())
 }
 
-/// How the code handed a kernel to the runtime.
-pub(super) enum Launch {
-    /// With an array of pointers. `objects` are the addresses of the array and of the launch configuration.
-    Array { handle: u64, array: u64, objects: Vec<u64> },
-    /// After a call to `hipSetupArgument` for each argument, as old compilers do.
-    Stated { handle: u64, sizes: Vec<SizeRange> },
+/// What a stub shows of one argument.
+#[derive(Clone, Copy)]
+pub(super) struct StubArgument {
+    pub size: SizeRange,
+    pub passed: Passed,
+    /// For one that it copies, the offset from which it stores no byte.
+    pub stored: Option<u64>,
 }
 
-/// Runs up to the call that launches a kernel.
-pub(super) fn run_to_launch(machine: &mut Machine, abi: Abi) -> Option<Launch> {
-    let mut objects = Vec::new();
-    let mut sizes = Vec::new();
+impl StubArgument {
+    pub const UNKNOWN: Self = Self { size: SizeRange::ANY, passed: Passed::Copied, stored: None };
+}
+
+/// The arguments that the stub of `kernel` passes, if it can be followed.
+pub(super) fn read(machine: &mut Machine, stub: u64, kernel: u64, steps: u64) -> Option<Vec<StubArgument>> {
+    machine.enter(stub, steps);
+    // The addresses of the launch configuration, and what old compilers state with `hipSetupArgument`.
+    let (mut objects, mut stated) = (Vec::new(), Vec::new());
     loop {
         let Event::Call(import) = machine.run() else { return None };
         let mut result = Value::Unknown;
@@ -42,38 +48,29 @@ pub(super) fn run_to_launch(machine: &mut Machine, abi: Abi) -> Option<Launch> {
                 result = to;
             }
             Import::SetupArgument => {
-                sizes.push(SizeRange::exactly(machine.argument(1).constant()?));
+                let size = SizeRange::exactly(machine.argument(1).constant()?);
+                stated.push(StubArgument { size, passed: Passed::Copied, stored: None });
                 result = Value::Constant(0);
             }
-            Import::LaunchByPointer => return Some(Launch::Stated { handle: machine.argument(0).constant()?, sizes }),
-            Import::LaunchKernel => {
-                // Each `dim3` takes two registers, except on Windows, where it goes by reference.
-                let array = machine.argument(if abi == Abi::Microsoft { 3 } else { 5 }).on_stack()?;
-                objects.push(array);
-                return Some(Launch::Array { handle: machine.argument(0).constant()?, array, objects });
+            Import::LaunchByPointer | Import::LaunchKernel if machine.argument(0) != Value::Constant(kernel) => {
+                return None;
             }
+            Import::LaunchByPointer => return Some(stated),
+            Import::LaunchKernel => break,
             _ => {}
         }
-        machine.finish_call(result).then_some(())?;
-    }
-}
-
-/// The possible sizes of each argument that the stub of `kernel` passes, if it can be followed.
-pub(super) fn read(machine: &mut Machine, abi: Abi, stub: u64, kernel: u64, steps: u64) -> Option<Vec<SizeRange>> {
-    machine.enter(stub, steps);
-    match run_to_launch(machine, abi)? {
-        Launch::Stated { handle, sizes } if handle == kernel => Some(sizes),
-        Launch::Array { handle, array, mut objects } if handle == kernel => {
-            // The epilogue reads back the saved registers and the stack guard, which tells them from arguments.
-            machine.steps = EPILOGUE_STEPS;
-            if machine.finish_call(Value::Unknown) {
-                machine.run();
-            }
-            objects.push(machine.entry_stack());
-            Some(Frame::read(&machine.memory, abi, array, objects)?.sizes())
+        if !machine.finish_call(result) {
+            return None;
         }
-        _ => None,
     }
+    let array = machine.argument(machine.abi.array_argument).on_stack()?;
+    // The epilogue reads back the saved registers and the stack guard, which tells them from arguments.
+    machine.steps = EPILOGUE_STEPS;
+    if machine.finish_call(Value::Unknown) {
+        machine.run();
+    }
+    objects.extend([array, machine.entry_stack()]);
+    Some(Frame::read(&machine.state.memory, machine.abi, array, objects)?.arguments())
 }
 
 /// Where the array says an argument is.
@@ -89,7 +86,7 @@ enum Place {
 
 struct Frame<'a> {
     memory: &'a Memory,
-    abi: Abi,
+    abi: &'a Abi,
     arguments: Vec<Place>,
     /// The sorted addresses at which some object is known to start.
     objects: Vec<u64>,
@@ -97,7 +94,7 @@ struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     /// Reads the array up to the first slot that is shown to be something else.
-    fn read(memory: &'a Memory, abi: Abi, array: u64, mut objects: Vec<u64>) -> Option<Self> {
+    fn read(memory: &'a Memory, abi: &'a Abi, array: u64, mut objects: Vec<u64>) -> Option<Self> {
         let mut arguments = Vec::new();
         let mut slot = array;
         for cell in memory.from(array) {
@@ -125,25 +122,29 @@ impl<'a> Frame<'a> {
         Some(Self { memory, abi, arguments, objects })
     }
 
-    fn sizes(&self) -> Vec<SizeRange> {
-        let mut sizes = vec![SizeRange::ANY; self.arguments.len()];
+    fn arguments(&self) -> Vec<StubArgument> {
+        let mut arguments = vec![StubArgument::UNKNOWN; self.arguments.len()];
         // Going backwards: the offset of the next argument on the caller's stack, its greatest size,
         // and whether every argument in between is known to have come in a register.
         let mut next: Option<(u64, Option<u64>)> = None;
         let mut adjacent = false;
-        for (place, size) in self.arguments.iter().zip(&mut sizes).rev() {
+        for (place, StubArgument { size, passed, stored }) in self.arguments.iter().zip(&mut arguments).rev() {
             let mut slot_size = None;
             let origin = match *place {
                 Place::Referenced(origin) => {
-                    slot_size = Some(SLOT);
+                    (slot_size, *passed) = (Some(SLOT), Passed::ByReference);
                     origin
                 }
                 Place::Copied(address) => {
                     let origin;
                     (*size, origin) = self.copied(address);
+                    let limit = address + size.max.unwrap_or(0);
+                    let cells = self.memory.from(address).iter().take_while(|cell| cell.address < limit);
+                    *stored = cells.last().map(|last| last.end().min(limit) - address);
                     origin
                 }
                 Place::Left(offset) => {
+                    *passed = Passed::OnStack;
                     *size = self.left_size(offset, next, adjacent);
                     u32::try_from(offset).map_or(Origin::Unsure, Origin::Stack)
                 }
@@ -154,7 +155,7 @@ impl<'a> Frame<'a> {
                 Origin::Register(_) => {}
             }
         }
-        sizes
+        arguments
     }
 
     /// A copy covers at least what was stored in it, and ends before the next object.
@@ -184,7 +185,7 @@ impl<'a> Frame<'a> {
             }
         }
         let (min, mut max) = (end - address, limit - address);
-        if self.abi == Abi::Microsoft && (1..=SLOT).contains(&min) {
+        if self.abi.passes_only_words && (1..=SLOT).contains(&min) {
             // Only objects of 1, 2, 4 or 8 bytes are passed by value, and they are copied whole.
             max = max.min(min.next_power_of_two());
         }
@@ -199,7 +200,7 @@ impl<'a> Frame<'a> {
 
     /// An argument on the caller's stack reaches to the next one, less the padding that aligns that one.
     fn left_size(&self, offset: u64, next: Option<(u64, Option<u64>)>, adjacent: bool) -> SizeRange {
-        if self.abi == Abi::Microsoft {
+        if self.abi.passes_only_words {
             return SizeRange { min: 0, max: Some(SLOT) };
         }
         let Some((next, next_size)) = next.filter(|(next, _)| *next > offset) else { return SizeRange::ANY };

@@ -1,6 +1,8 @@
 //! Fat binary wrappers: the records through which a host file hands each bundle to the HIP runtime.
 
-use super::image::Image;
+use object::File;
+
+use super::image::{Image, WRAPPER_SIZE, damaged};
 use crate::{Error, Result};
 
 const BUNDLE_MAGIC: u64 = 0x4849_5046;
@@ -59,7 +61,7 @@ pub enum Pointee {
 
 impl Wrapper {
     /// The size of a record in bytes.
-    pub const SIZE: u64 = 24;
+    pub const SIZE: u64 = WRAPPER_SIZE;
     /// Where in a record its pointer is.
     pub(crate) const POINTER: u64 = 8;
     /// A little-endian record of a bundle, with its pointer left for the linker.
@@ -81,7 +83,8 @@ impl Wrapper {
 
 /// Reads the wrappers of one ELF, PE or COFF file of any architecture, in order, decoding no instruction.
 pub fn wrappers(data: &[u8]) -> Result<Vec<Wrapper>> {
-    Image::parse(data)?.map_or(Ok(Vec::new()), |image| read(&image))
+    let file = File::parse(data).map_err(damaged)?;
+    Image::with_wrappers(file, data, None)?.map_or(Ok(Vec::new()), |image| read(&image))
 }
 
 pub(super) fn read(image: &Image) -> Result<Vec<Wrapper>> {
@@ -105,7 +108,7 @@ fn unmapped(address: u64) -> Error {
     Error::damaged("the host file", format!("no program header maps the fat binary wrapper at {address:#x}"))
 }
 
-fn read_one(image: &Image, address: u64) -> Option<Wrapper> {
+pub(super) fn read_one(image: &Image, address: u64) -> Option<Wrapper> {
     let word = |offset| u32::try_from(image.integer(address + offset, 4)?).ok();
     let pointer = image.integer(address + Wrapper::POINTER, 8)?;
     let magic = word(0)?;

@@ -9,7 +9,11 @@ use crate::{
 
 pub(super) fn count_host(side: &HostSide<'_>, summary: &mut Summary) {
     if !side.decodable {
-        let reason = format!("registrations and launch stubs are not read in a {}", side.host.description);
+        let reason = if cfg!(feature = "host-code") {
+            format!("registrations and launch stubs are not read in a {}", side.host.description)
+        } else {
+            "registrations and launch stubs are not read: the cargo feature host-code is off".to_owned()
+        };
         return summary.leave_unchecked("host file", &reason, 1);
     }
     if let Some(error) = &side.debug_error {

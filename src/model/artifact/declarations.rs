@@ -1,12 +1,12 @@
-//! Adds what DWARF knows to the signatures of registered kernels.
+//! Adds what debug information knows to the signatures of registered kernels.
 
-use std::{collections::HashMap, path::Path};
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::{Artifact, Bundle, Host, HostModule};
+use super::{Artifact, Bundle, Host, HostModule, debug_files::DebugFiles};
 use crate::{
-    Blob, Result,
+    Error, Result,
     analysis::launch::debug::{self, Function, HostTypes},
     base::demangle,
     format::{
@@ -15,63 +15,65 @@ use crate::{
     },
 };
 
-/// Where distributions install separate debug files, under the binary's own path.
-const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
-
 impl Artifact {
+    /// An error says what could not be read. The rest may have been added all the same.
     pub(super) fn add_debug_information(&self, host: &Host, modules: &mut [HostModule<'_>]) -> Result<()> {
-        let own = || debug::is_present(&host.data).then(|| host.data.clone());
-        let Some(dwarf) = own().or_else(|| self.separate_debug_file(host)) else { return Ok(()) };
-        let bundles: HashMap<_, _> =
-            modules.iter().filter_map(|module| module.bundle).map(|it| (it.index, it)).collect();
-        let on_device: HashMap<_, _> =
-            bundles.into_par_iter().map(|(index, it)| (index, declared_in(it).unwrap_or_default())).collect();
-
-        // Where the device has no DWARF, the mangled name still gives the names of the types.
-        let declaration = |bundle: Option<&Bundle>, name: &str| match on_device.get(&bundle?.index)?.get(name) {
-            Some(function) => Some((function.clone(), true)),
-            None => Some((Function::of_types(demangle::parameters(name)?), false)),
-        };
-        let declarations: Vec<_> = modules
-            .par_iter()
-            .flat_map_iter(|module| module.kernels.iter().map(|kernel| declaration(module.bundle, kernel.name)))
-            .collect();
-        let types = HostTypes::read(&dwarf, declarations.iter().flatten().map(|(function, _)| function))?;
-        // A name alone could be another file's type, if the kernel's own file was compiled without -g.
-        let names_suffice = types.units >= modules.len();
-        for (kernel, declaration) in modules.iter_mut().flat_map(|module| &mut module.kernels).zip(declarations) {
-            if let Some((function, _)) = declaration.filter(|(_, from_device)| *from_device || names_suffice) {
-                kernel.signature.declare(types.translate(&function, kernel.name.starts_with("_Z")));
-            }
+        if modules.iter().all(|module| module.kernels.is_empty()) {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// The file that `.gnu_debuglink` names, from the places where a debugger looks.
-    fn separate_debug_file(&self, host: &Host) -> Option<Blob> {
-        let link = debug::debug_link(&host.data)?;
-        let name = Path::new(link.name).file_name()?;
-        let file = self.file.as_ref()?.canonicalize().ok()?;
-        let directory = file.parent()?;
-        let installed = directory.strip_prefix("/").ok().map(|path| Path::new(SYSTEM_DEBUG_FILES).join(path));
-        let places = [directory.to_owned(), directory.join(".debug")].into_iter().chain(installed);
-        let files = places.map(|place| place.join(name)).filter(|path| path.is_file());
-        files.filter_map(|path| Blob::open(&path).ok()).find(|data| link.matches(data))
+        let DebugFiles { files, missing } = DebugFiles::find(&host.data, self.file.as_deref())?;
+        if !files.is_empty() {
+            declare(&files.iter().map(|file| &**file).collect::<Vec<_>>(), modules)?;
+        }
+        missing.map_or(Ok(()), |reason| Err(Error::refused(reason)))
     }
 }
 
-/// The kernels of a bundle's first code object that has DWARF. Damage is left for whoever checks the bundle to report.
-fn declared_in(bundle: &Bundle) -> Option<HashMap<String, Function>> {
-    let contents = bundle.open(HashCheck::Skip).ok()?;
-    let payload =
-        bundle.device_entries().filter_map(|entry| contents.payload(entry).ok()).find(|it| debug::is_present(it))?;
-    let object = CodeObject::parse(&payload).ok()?;
-    let declared = kernel_declarations(&object, &object.symbols().ok()?, &object.metadata().ok()?.kernels).ok()?;
-    let scoped = declared.into_iter().map(|(name, mut function)| {
-        function.scope_local_types(&demangle::parameters(name).unwrap_or_default());
-        (name.to_owned(), function)
-    });
-    Some(scoped.collect())
+fn declare(files: &[&[u8]], modules: &mut [HostModule<'_>]) -> Result<()> {
+    let bundles: HashMap<_, _> = modules.iter().filter_map(|module| module.bundle).map(|it| (it.index, it)).collect();
+    // A bundle that cannot be read is a finding of its own, and damaged DWARF in it is met again when layouts are compared.
+    let on_device: HashMap<_, _> =
+        bundles.into_par_iter().map(|(index, it)| (index, declared_in(it).unwrap_or_default())).collect();
+
+    // Where the device has no DWARF, the mangled name still gives the names of the types.
+    let declaration = |bundle: Option<&Bundle>, name: &str| match on_device.get(&bundle?.index)?.get(name) {
+        Some(function) => Some((function.clone(), true)),
+        None => Some((Function::of_types(demangle::parameters(name)?), false)),
+    };
+    let declarations: Vec<_> = modules
+        .par_iter()
+        .flat_map_iter(|module| module.kernels.iter().map(|kernel| declaration(module.bundle, kernel.name)))
+        .collect();
+    let types = HostTypes::read_all(files, declarations.iter().flatten().map(|(function, _)| function))?;
+    // A name alone could be another file's type, if the kernel's own file was compiled without -g.
+    let names_suffice = types.units >= modules.len();
+    for (kernel, declaration) in modules.iter_mut().flat_map(|module| &mut module.kernels).zip(declarations) {
+        if let Some((function, from_device)) = declaration
+            && (names_suffice || from_device && types.knows_units())
+        {
+            kernel.signature.declare(types.translate(&function, kernel.name.starts_with("_Z")));
+        }
+    }
+    Ok(())
+}
+
+/// The kernels of a bundle's first code object that has DWARF.
+fn declared_in(bundle: &Bundle) -> Result<HashMap<String, Function>> {
+    let contents = bundle.open(HashCheck::Skip)?;
+    let mut functions = HashMap::new();
+    for entry in bundle.device_entries() {
+        let payload = contents.payload(entry)?;
+        if !debug::is_present(&payload) {
+            continue;
+        }
+        let object = CodeObject::parse(&payload)?;
+        for (name, mut function) in kernel_declarations(&object, &object.symbols()?, &object.metadata()?.kernels)? {
+            function.scope_local_types(&demangle::parameters(name).unwrap_or_default());
+            functions.insert(name.to_owned(), function);
+        }
+        break;
+    }
+    Ok(functions)
 }
 
 /// The DWARF of the kernels of a linked code object, by name.

@@ -17,7 +17,7 @@ pub struct HostSide<'a> {
     pub decodable: bool,
     /// One for each wrapper.
     pub modules: Vec<HostModule<'a>>,
-    /// Why its debug information was not used, if it has some that is damaged.
+    /// Why some or all of its debug information was not used.
     pub debug_error: Option<Error>,
 }
 
@@ -81,10 +81,11 @@ impl Artifact {
                 signature,
                 shadowed: !handles.insert(kernel.handle),
             });
+            let unmapped_bundle = if bundle.is_none() { bundle_at(code.section_offset(wrapper.pointer)) } else { None };
             modules.push(HostModule {
                 wrapper: wrapper.clone(),
                 bundle,
-                unmapped_bundle: bundle.is_none().then(|| bundle_at(code.section_offset(wrapper.pointer))).flatten(),
+                unmapped_bundle,
                 kernels: kernels.collect(),
                 variables: registered.variables,
                 complete: registered.complete,

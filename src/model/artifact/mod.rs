@@ -5,6 +5,7 @@
 mod alternatives;
 mod bundle;
 mod code;
+mod debug_files;
 mod declarations;
 mod entry;
 mod in_host;

@@ -1,111 +1,21 @@
-//! Kernel parameters and the layout of their types, from DWARF.
+//! Kernel parameters and the layout of their types, from DWARF and PDB files.
 //!
-//! Clang writes no DWARF for a launch stub. So the kernel's parameters are read from the device's DWARF
+//! Clang writes no debug information for a launch stub. So the kernel's parameters are read from the device's DWARF
 //! ([`functions`]), and their types are then looked up by name in the host's ([`HostTypes`]).
+//! Without the feature `host-code`, whatever would read debug information gives an error.
 
-mod entry;
+mod declaration;
+#[cfg(feature = "host-code")]
+mod dwarf;
+mod files;
 mod host_types;
-mod sections;
-mod types;
+#[cfg(feature = "host-code")]
+mod pdb;
+mod read;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-use entry::LAMBDA;
+pub use declaration::{Class, Function, Member, Parameter};
+pub use files::{DebugLink, debug_link, is_present};
+pub(crate) use files::{SplitUnit, build_id, pdb_link};
 pub use host_types::HostTypes;
-pub use sections::{DebugLink, debug_link, is_present};
-
-use crate::Result;
-
-/// A kernel's declaration.
-#[derive(Clone, Debug, Default)]
-pub struct Function {
-    /// Such as `src/scale.hip:12`.
-    pub source: Option<String>,
-    /// The parameters, in order.
-    pub parameters: Vec<Parameter>,
-    /// The source file that was compiled.
-    unit: Option<String>,
-}
-
-impl Function {
-    /// A declaration of which only the names of the parameters' types are known.
-    pub fn of_types(names: impl IntoIterator<Item = String>) -> Self {
-        let parameter = |name| Parameter { type_names: vec![TypeName { name, source: None }], ..Parameter::default() };
-        Self { parameters: names.into_iter().map(parameter).collect(), ..Self::default() }
-    }
-
-    /// Names the types that are local to a function after `demangled`, the types in the kernel's name.
-    /// The device's DWARF leaves out their scope when that is a host function.
-    pub fn scope_local_types(&mut self, demangled: &[String]) {
-        for (parameter, demangled) in self.parameters.iter_mut().zip(demangled) {
-            let Some(ty) = parameter.type_names.last_mut() else { continue };
-            if let Some((_, line)) = ty.name.rsplit_once(LAMBDA).filter(|_| demangled.ends_with('}')) {
-                let scope = demangled.rsplit_once("::{lambda").map_or("", |(scope, _)| scope);
-                ty.name = format!("{scope}::{LAMBDA}{line}");
-            } else if demangled.ends_with(&format!(")::{}", ty.name)) {
-                ty.name.clone_from(demangled);
-            }
-        }
-    }
-}
-
-/// One parameter of a [`Function`].
-#[derive(Clone, Debug, Default)]
-pub struct Parameter {
-    /// Its name, if it has one.
-    pub name: Option<String>,
-    /// The parameter as a whole, then its members at every depth. Empty if its type is not defined.
-    pub members: Arc<[Member]>,
-    /// The type as it is written, then what each typedef stands for.
-    type_names: Vec<TypeName>,
-}
-
-impl Parameter {
-    /// Its size in bytes.
-    pub fn size(&self) -> Option<u64> {
-        self.members.first().map(|whole| whole.bit_size / 8)
-    }
-}
-
-/// A qualified name, and where it is declared.
-#[derive(Clone, Debug)]
-struct TypeName {
-    name: String,
-    source: Option<String>,
-}
-
-/// A parameter, or a member inside one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Member {
-    /// Such as `.shape.rows[]`; empty for the parameter as a whole.
-    pub path: String,
-    /// Its type, as the source spells it.
-    pub type_name: String,
-    /// Bits from the start of the parameter.
-    pub bit_offset: u64,
-    /// Its size in bits.
-    pub bit_size: u64,
-    /// How its bits are read.
-    pub class: Class,
-}
-
-/// How the bits of a [`Member`] are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// An integer, enumeration or pointer.
-    Integer,
-    /// A floating-point number.
-    Float,
-    /// A class, union or array.
-    Aggregate,
-}
-
-/// Reads the functions that start at `addresses`. A file without DWARF has none.
-pub fn functions(data: &[u8], addresses: &HashSet<u64>) -> Result<HashMap<u64, Function>> {
-    let (functions, _) = entry::search(data, &[gimli::DW_TAG_subprogram], |entry, types| {
-        let address = entry.address().filter(|address| addresses.contains(address))?;
-        Some((address, types.function(entry)?))
-    })?;
-    Ok(functions.into_iter().collect())
-}
+pub use read::functions;
+pub(crate) use read::{pdb_guid, split_ids, split_units};

@@ -4,13 +4,20 @@
 //! at made-up addresses, so that the code that runs over an image knows nothing of relocations.
 
 mod elf;
+#[cfg(feature = "host-code")]
+mod functions;
+mod import;
 mod pe;
-pub(super) mod relocatable;
+mod relocatable;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use object::{Architecture, BinaryFormat, File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind};
+pub use import::Import;
+use import::{IMPORTS, known_import};
+use object::{BinaryFormat, File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind};
+#[cfg_attr(not(feature = "host-code"), allow(unused_imports))]
+pub use relocatable::{Fixup, Layout, Patch, write_field};
 
 use crate::{Error, Result, base::bytes};
 
@@ -21,45 +28,12 @@ const IMPORT_STRIDE: u64 = 16;
 /// The longest symbol name that is read. Heavy templates reach a few kilobytes.
 const MAX_NAME: usize = 1 << 16;
 
-/// A function outside the image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Import {
-    RegisterFatBinary,
-    RegisterFunction,
-    RegisterVariable,
-    RegisterManagedVariable,
-    RegisterImageReference,
-    PushCallConfiguration,
-    PopCallConfiguration,
-    LaunchKernel,
-    SetupArgument,
-    LaunchByPointer,
-    CopyMemory,
-    Other,
-}
+/// How a wrapper starts, in either byte order: one of its two magics, and version 1.
+const WRAPPER_STARTS: [&[u8; 8]; 4] = [b"FPIH\x01\0\0\0", b"HIPK\x01\0\0\0", b"HIPF\0\0\0\x01", b"KPIH\0\0\0\x01"];
+pub const WRAPPER_SIZE: u64 = 24;
 
-const IMPORTS: [(&str, Import); 15] = [
-    ("__hipRegisterFatBinary", Import::RegisterFatBinary),
-    ("__hipRegisterFunction", Import::RegisterFunction),
-    ("__hipRegisterVar", Import::RegisterVariable),
-    ("__hipRegisterManagedVar", Import::RegisterManagedVariable),
-    ("__hipRegisterSurface", Import::RegisterImageReference),
-    ("__hipRegisterTexture", Import::RegisterImageReference),
-    ("__hipPushCallConfiguration", Import::PushCallConfiguration),
-    ("__hipPopCallConfiguration", Import::PopCallConfiguration),
-    ("hipLaunchKernel", Import::LaunchKernel),
-    ("hipLaunchKernel_spt", Import::LaunchKernel),
-    ("hipSetupArgument", Import::SetupArgument),
-    ("hipLaunchByPtr", Import::LaunchByPointer),
-    // A constructor ends here, even in a program that has the C library linked in.
-    ("atexit", Import::Other),
-    ("memcpy", Import::CopyMemory),
-    ("memmove", Import::CopyMemory),
-];
-
-fn known_import(name: &[u8]) -> Option<usize> {
-    IMPORTS.iter().position(|(known, _)| known.as_bytes() == name)
-}
+/// Gives the addresses of the function that an address is in.
+pub type Functions<'a> = Box<dyn Fn(u64) -> Option<Range<u64>> + Sync + 'a>;
 
 /// A run of addresses. Those past its bytes read as zero.
 struct Region<'data> {
@@ -79,7 +53,7 @@ struct Pointer {
     addend_offset: Option<u64>,
 }
 
-pub(super) struct Image<'data> {
+pub struct Image<'data> {
     pub file: File<'data>,
     /// The addresses of the section that holds the fat binary wrappers.
     pub wrapper_sections: Vec<Range<u64>>,
@@ -94,6 +68,8 @@ pub(super) struct Image<'data> {
     /// The addresses of the tables of constructors.
     constructor_tables: Vec<Range<u64>>,
     code_sections: Vec<Range<u64>>,
+    /// The address of an ELF file's index of its functions.
+    unwind_header: Option<u64>,
 }
 
 fn holds_wrappers<'data>(section: &impl ObjectSection<'data>) -> bool {
@@ -107,15 +83,31 @@ fn holds_constructors<'data>(section: &impl ObjectSection<'data>) -> bool {
 }
 
 impl<'data> Image<'data> {
-    /// Lays out a host file, or gives `None` if it has no fat binary wrappers.
-    pub fn parse(data: &'data [u8]) -> Result<Option<Self>> {
-        let file = File::parse(data).map_err(damaged)?;
-        let has_wrappers = file.sections().any(|section| holds_wrappers(&section));
-        has_wrappers.then(|| Self::load(file, data)).transpose()
+    /// Lays out `file`, which was parsed from `data`, or gives `None` if it has no fat binary wrappers.
+    pub fn with_wrappers(file: File<'data>, data: &'data [u8], patch: Option<Patch>) -> Result<Option<Self>> {
+        if file.sections().any(|section| holds_wrappers(&section)) {
+            return Self::load(file, data, patch).map(Some);
+        }
+        if file.sections().next().is_some() {
+            return Ok(None);
+        }
+        // With no section table, only their bytes show the wrappers. The loader writes their pointers.
+        let mut wrappers = Vec::new();
+        for (address, bytes) in elf::writable_segments(&file) {
+            for start in WRAPPER_STARTS {
+                let found = memchr::memmem::find_iter(bytes, start).map(|at| address.wrapping_add(at as u64));
+                wrappers.extend(found.filter(|at| at % 8 == 0).map(|at| at..at.saturating_add(WRAPPER_SIZE)));
+            }
+        }
+        if wrappers.is_empty() {
+            return Ok(None);
+        }
+        wrappers.sort_unstable_by_key(|wrapper| wrapper.start);
+        Ok(Some(Self { wrapper_sections: wrappers, ..Self::load(file, data, patch)? }))
     }
 
-    /// Lays out `file`, which was parsed from `data`.
-    pub fn load(file: File<'data>, data: &'data [u8]) -> Result<Self> {
+    /// Lays out `file`, which was parsed from `data`. Without `patch`, the code of an object is left unlinked.
+    pub fn load(file: File<'data>, data: &'data [u8], patch: Option<Patch>) -> Result<Self> {
         if file.architecture().address_size().is_some_and(|size| size.bytes() != 8) {
             return Err(unsupported());
         }
@@ -129,9 +121,10 @@ impl<'data> Image<'data> {
             linked_in: Vec::new(),
             constructor_tables: Vec::new(),
             code_sections: Vec::new(),
+            unwind_header: None,
         };
         if image.file.kind() == ObjectKind::Relocatable {
-            image.link()?;
+            image.link(patch)?;
         } else {
             image.note_tables(|section| Some(section.address()));
             match image.file.format() {
@@ -178,8 +171,8 @@ impl<'data> Image<'data> {
             .collect();
     }
 
-    pub fn architecture(&self) -> Architecture {
-        self.file.architecture()
+    pub fn has_sections(&self) -> bool {
+        self.file.sections().next().is_some()
     }
 
     pub fn is_windows(&self) -> bool {
@@ -215,7 +208,10 @@ impl<'data> Image<'data> {
             self.pointers.iter().filter(|it| wanted(it.value)).map(|it| (it.at, it.value)).collect();
         // Where the address is fixed or the relocations are packed, only the bytes show a pointer.
         let constants = [".data.rel.ro", ".rodata"].into_iter().filter_map(|name| self.file.section_by_name(name));
-        for section in constants.filter(|_| found.is_empty()).collect::<Vec<_>>() {
+        if !found.is_empty() {
+            return found;
+        }
+        for section in constants {
             let (start, size) = (section.address(), section.size().min(self.mapped_length(section.address())));
             let places = (start & !7..start.saturating_add(size)).step_by(8);
             found.extend(places.filter_map(|at| Some((at, self.integer(at, 8).filter(|value| wanted(*value))?))));
@@ -261,6 +257,12 @@ impl<'data> Image<'data> {
         Some(if self.file.is_little_endian() { bytes.rev().fold(0, append) } else { bytes.fold(0, append) })
     }
 
+    /// The bytes from `address` to the end of its region.
+    fn bytes(&self, address: u64) -> Option<&[u8]> {
+        let (region, within) = self.region(address)?;
+        region.bytes.get(within..)
+    }
+
     /// The machine code from `address` to the end of its region.
     pub fn code(&self, address: u64) -> Option<&[u8]> {
         let (region, within) = self.region(address).filter(|(region, _)| region.executable)?;
@@ -281,13 +283,16 @@ impl<'data> Image<'data> {
         std::str::from_utf8(rest.get(..length)?).ok()
     }
 
-    /// The functions that may register a wrapper when the file is loaded.
-    pub fn constructors(&self) -> Vec<u64> {
-        if self.file.format() == BinaryFormat::Pe {
-            return self.functions_that_pass_a_wrapper();
-        }
+    /// The functions that are run when the file is loaded. In a PE file the linker leaves no trace of their table.
+    pub fn constructors(&self) -> Option<Vec<u64>> {
         let slots = self.constructor_tables.iter().flat_map(|table| table.clone().step_by(8));
-        slots.filter_map(|slot| self.integer(slot, 8)).collect()
+        (self.file.format() != BinaryFormat::Pe).then(|| slots.filter_map(|slot| self.integer(slot, 8)).collect())
+    }
+
+    /// No code is decoded in this build, so none is looked for.
+    #[cfg(not(feature = "host-code"))]
+    pub fn functions(&self) -> Functions<'_> {
+        Box::new(|_| None)
     }
 }
 

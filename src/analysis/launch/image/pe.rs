@@ -1,6 +1,6 @@
 //! Linked Windows files: executables and DLLs.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
 use goblin::pe::PE;
 use goblin::pe::options::ParseOptions;
@@ -8,9 +8,6 @@ use object::{Object, ObjectSection, SectionKind};
 
 use super::{Image, Pointer, Region, damaged, present};
 use crate::Result;
-
-/// `lea rcx, [rip + disp32]`: how a constructor passes its wrapper, at every optimization level.
-const LOAD_FIRST_ARGUMENT: [u8; 3] = [0x48, 0x8d, 0x0d];
 
 fn parse_tables(data: &[u8]) -> goblin::error::Result<PE<'_>> {
     let mut options = ParseOptions::default().with_parse_tls_data(false).with_parse_resources(false);
@@ -43,24 +40,12 @@ impl Image<'_> {
         Ok(())
     }
 
-    /// The linker merges the table of constructors into `.rdata` and leaves no trace of its bounds,
-    /// so they are found from the other end: by the wrapper that they pass, and the unwind table.
-    pub(super) fn functions_that_pass_a_wrapper(&self) -> Vec<u64> {
+    /// Every function that calls another has unwind data.
+    pub(super) fn functions_with_unwind_data(&self) -> Vec<Range<u64>> {
         let Ok(PE { exception_data: Some(unwind), image_base, .. }) = parse_tables(self.data) else {
             return Vec::new();
         };
-        let wrappers = self.wrapper_sections.first().cloned().unwrap_or_default();
-        let mut functions = Vec::new();
-        for (address, code) in self.code_sections() {
-            functions.extend(memchr::memmem::find_iter(code, &LOAD_FIRST_ARGUMENT).filter_map(|at| {
-                let operand = at + LOAD_FIRST_ARGUMENT.len();
-                let displacement = i32::from_le_bytes(*code.get(operand..)?.first_chunk()?);
-                let next = address.wrapping_add(operand as u64 + 4);
-                wrappers.contains(&next.wrapping_add_signed(displacement.into())).then_some(())?;
-                let function = unwind.find_function(u32::try_from(next.wrapping_sub(image_base)).ok()?).ok()??;
-                Some(image_base.wrapping_add(function.begin_address.into()))
-            }));
-        }
-        functions
+        let address = |relative: u32| image_base.wrapping_add(relative.into());
+        unwind.functions().map_while(Result::ok).map(|it| address(it.begin_address)..address(it.end_address)).collect()
     }
 }

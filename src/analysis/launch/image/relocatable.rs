@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use object::read::elf::SectionHeader;
 use object::{
-    Architecture, File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationKind,
-    RelocationTarget, Section, SectionFlags, SectionIndex, SectionKind, SymbolIndex, elf,
+    File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget, Section, SectionFlags,
+    SectionIndex, SectionKind, SymbolIndex, SymbolKind, elf,
 };
 
 use super::{Image, Pointer, Region, damaged, present};
@@ -15,10 +16,23 @@ use crate::{Error, Result};
 /// Imports come first, then the table of addresses, then the sections: all within reach of a call.
 const IMPORTS: u64 = 0x1000;
 const ADDRESS_TABLE: u64 = 0x2000;
-const PAGE: u64 = 0x1000;
+
+/// Applies a relocation to the instruction that the bytes start with.
+pub type Patch = fn(&mut [u8], Fixup);
+
+/// A relocation in code, with its symbol resolved.
+pub struct Fixup<'a> {
+    /// The address of the field.
+    pub at: u64,
+    pub relocation: &'a Relocation,
+    /// Symbol plus addend.
+    pub value: u64,
+    /// Makes a slot that holds the symbol's address, and gives the slot's address plus the addend.
+    pub slot: &'a mut dyn FnMut() -> u64,
+}
 
 /// The address of each section that would be loaded.
-pub(in crate::analysis::launch) struct Layout(HashMap<SectionIndex, u64>);
+pub struct Layout(HashMap<SectionIndex, u64>);
 
 fn is_loaded(section: &Section) -> bool {
     match section.flags() {
@@ -63,14 +77,14 @@ fn addend(relocation: &Relocation, place: &[u8]) -> i64 {
 }
 
 /// Writes the low `bits` bits of `value` at the start of `place`.
-pub(in crate::analysis::launch) fn write_field(place: &mut [u8], bits: u8, value: u64) {
+pub fn write_field(place: &mut [u8], bits: u8, value: u64) {
     for (to, from) in place.iter_mut().zip(value.to_le_bytes()).take(usize::from(bits / 8)) {
         *to = from;
     }
 }
 
 impl Image<'_> {
-    pub(super) fn link(&mut self) -> Result<()> {
+    pub(super) fn link(&mut self, patch: Option<Patch>) -> Result<()> {
         self.imports = IMPORTS;
         let layout = Layout::of(&self.file);
         self.note_tables(|section| layout.0.get(&section.index()).copied());
@@ -96,15 +110,11 @@ impl Image<'_> {
                     None => self.undefined(symbol, &mut pointers)?.wrapping_add_signed(addend),
                 };
                 if executable {
-                    let mut slot =
-                        || address_slot(symbol, value.wrapping_add_signed(addend.wrapping_neg()), &mut pointers);
+                    let Some(patch) = patch else { continue };
+                    let target = value.wrapping_add_signed(addend.wrapping_neg());
+                    let slot = &mut || address_slot(symbol, target, &mut pointers).wrapping_add_signed(addend);
                     let place = bytes.to_mut().get_mut(within..).unwrap_or_default();
-                    let slot = || slot().wrapping_add_signed(addend);
-                    match self.file.architecture() {
-                        Architecture::X86_64 => patch_x86(place, at, &relocation, value, slot),
-                        Architecture::Aarch64 => patch_aarch64(place, at, &relocation, value, slot),
-                        _ => {}
-                    }
+                    patch(place, Fixup { at, relocation: &relocation, value, slot });
                 } else if relocation.kind() == RelocationKind::Absolute && relocation.size() == 64 {
                     let addend_offset = table.map(|table| super::elf::addend_offset(table, index));
                     pointers.push(Pointer { at, value, addend_offset });
@@ -116,6 +126,25 @@ impl Image<'_> {
         }
         self.pointers = pointers;
         Ok(())
+    }
+
+    /// COFF gives symbols no size, so there a function ends with its section, or where the next one starts.
+    pub(super) fn functions_by_symbol(&self) -> Vec<Range<u64>> {
+        let layout = Layout::of(&self.file);
+        let mut functions = Vec::new();
+        for symbol in self.file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
+            let Some(section) = symbol.section_index().and_then(|index| layout.0.get(&index)) else { continue };
+            let start = section.wrapping_add(symbol.address());
+            let size = if symbol.size() > 0 { symbol.size() } else { self.mapped_length(start) };
+            functions.push(start..start.saturating_add(size));
+        }
+        functions.sort_unstable_by_key(|function| function.start);
+        functions.dedup_by_key(|function| function.start);
+        let mut next = u64::MAX;
+        for function in functions.iter_mut().rev() {
+            (function.end, next) = (function.end.min(next), function.start);
+        }
+        functions
     }
 
     /// The file offset of an ELF section's table of relocations with addends.
@@ -143,41 +172,4 @@ fn address_slot(symbol: SymbolIndex, value: u64, pointers: &mut Vec<Pointer>) ->
     let at = ADDRESS_TABLE + 8 * symbol.0 as u64;
     pointers.push(Pointer { at, value, addend_offset: None });
     at
-}
-
-fn patch_x86(place: &mut [u8], at: u64, relocation: &Relocation, value: u64, slot: impl FnOnce() -> u64) {
-    let through_slot = matches!(
-        relocation.flags(),
-        RelocationFlags::Elf { r_type: elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX }
-    );
-    match relocation.kind() {
-        _ if through_slot => write_field(place, 32, slot().wrapping_sub(at)),
-        RelocationKind::Absolute => write_field(place, relocation.size(), value),
-        RelocationKind::Relative | RelocationKind::PltRelative => {
-            write_field(place, relocation.size(), value.wrapping_sub(at));
-        }
-        _ => {}
-    }
-}
-
-fn patch_aarch64(place: &mut [u8], at: u64, relocation: &Relocation, value: u64, slot: impl FnOnce() -> u64) {
-    let (RelocationFlags::Elf { r_type }, Some(word)) = (relocation.flags(), place.first_chunk()) else { return };
-    let split = |distance: u64| (distance & 3) << 29 | (distance >> 2 & 0x7ffff) << 5;
-    let page = |target: u64| split((target / PAGE).wrapping_sub(at / PAGE));
-    let in_page = |target: u64, scale: u64| (target % PAGE / scale) << 10;
-    let field = match r_type {
-        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => value.wrapping_sub(at) >> 2 & 0x3ff_ffff,
-        elf::R_AARCH64_ADR_PREL_LO21 => split(value.wrapping_sub(at)),
-        elf::R_AARCH64_ADR_PREL_PG_HI21 => page(value),
-        elf::R_AARCH64_ADR_GOT_PAGE => page(slot()),
-        elf::R_AARCH64_LD64_GOT_LO12_NC => in_page(slot(), 8),
-        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => in_page(value, 1),
-        elf::R_AARCH64_LDST16_ABS_LO12_NC => in_page(value, 2),
-        elf::R_AARCH64_LDST32_ABS_LO12_NC => in_page(value, 4),
-        elf::R_AARCH64_LDST64_ABS_LO12_NC => in_page(value, 8),
-        elf::R_AARCH64_LDST128_ABS_LO12_NC => in_page(value, 16),
-        _ => return,
-    };
-    let word = u64::from(u32::from_le_bytes(*word));
-    write_field(place, 32, word | field);
 }

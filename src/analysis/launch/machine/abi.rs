@@ -1,93 +1,84 @@
-//! The calling conventions of the hosts whose code is read.
+//! All that the interpreter needs to know of a host: its instructions and its calling convention.
 
 use std::ops::Range;
 
-use object::{Architecture, Object};
-
-use super::op::Register;
-use crate::analysis::launch::image::Image;
+use super::op::{Op, Register};
+use crate::analysis::launch::image::{Image, Patch};
 
 /// Bytes that decode as a call.
+#[derive(Clone, Copy)]
 pub struct Call {
     pub target: u64,
     /// The address after it.
     pub next: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Abi {
-    /// x86-64 everywhere but on Windows.
-    SystemV,
-    /// x86-64 on Windows.
-    Microsoft,
-    /// AArch64 ELF.
-    Aapcs,
+/// What a search of the code gives besides the calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sought {
+    Calls,
+    /// Any jump may be a tail call.
+    Jumps,
+    /// The addresses that the code makes, or loads from the linker's slots.
+    Addresses,
 }
 
-impl Abi {
-    pub fn of(image: &Image) -> Option<Self> {
-        match (image.architecture(), image.is_windows()) {
-            (Architecture::X86_64, false) => Some(Self::SystemV),
-            (Architecture::X86_64, true) => Some(Self::Microsoft),
-            (Architecture::Aarch64, false) if image.file.is_little_endian() => Some(Self::Aapcs),
-            _ => None,
-        }
-    }
+/// Turns one architecture's instructions into operations.
+pub trait Lowering {
+    /// Lowers the instruction at `address`, and gives the address of the next one.
+    fn lower(&mut self, address: u64, ops: &mut Vec<Op>) -> Option<u64>;
+}
 
-    /// The calls to code or to an import that start `within` the `code` at `address`, found without decoding.
-    pub fn calls(self, image: &Image, address: u64, code: &[u8], within: Range<usize>) -> Vec<Call> {
-        let is_callable = |call: &Call| image.import_at(call.target).is_some() || image.code(call.target).is_some();
-        match self {
-            Self::Aapcs => within
-                .step_by(4)
-                .filter_map(|at| super::aarch64::call_at(address, code, at))
-                .filter(is_callable)
-                .collect(),
-            _ => super::x86::calls(image, address, code, within).filter(is_callable).collect(),
-        }
-    }
+/// Gives each call that starts in a part of the code at an address, found without decoding.
+pub type FindCalls = fn(&Image, u64, &[u8], Range<usize>, Sought, &mut dyn FnMut(Call));
 
-    pub(super) fn frame_pointer(self) -> Register {
-        if self == Self::Aapcs { super::aarch64::FRAME } else { super::x86::RBP }
-    }
+/// How a convention passes a structure that does not fit in registers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LargeArguments {
+    /// All its bytes are copied among the stack arguments.
+    OnStack,
+    /// The caller passes the address of a copy.
+    ByReference,
+}
 
-    pub(super) fn stack_pointer(self) -> Register {
-        match self {
-            Self::SystemV | Self::Microsoft => super::x86::RSP,
-            Self::Aapcs => super::aarch64::SP,
-        }
-    }
-
-    /// The general registers that carry arguments, by their number in the instruction encoding.
-    pub(super) fn argument_registers(self) -> &'static [u8] {
-        match self {
-            Self::SystemV => &[7, 6, 2, 1, 8, 9],
-            Self::Microsoft => &[1, 2, 8, 9],
-            Self::Aapcs => &[0, 1, 2, 3, 4, 5, 6, 7],
-        }
-    }
-
+/// One architecture under one calling convention. Registers go by their number in the instruction encoding.
+pub struct Abi {
+    pub lowering: for<'image> fn(&'image Image<'image>) -> Box<dyn Lowering + 'image>,
+    pub find_calls: FindCalls,
+    /// A quick test of the code that a call leads to. Whatever fails it is a function.
+    pub may_be_thunk: fn(&[u8]) -> bool,
+    /// Whether a function is an exception handler that works on the frame of the function before it.
+    pub is_handler: fn(&[u8]) -> bool,
+    pub patch: Patch,
+    pub stack_pointer: Register,
+    pub frame_pointer: Register,
+    /// The registers that a result comes back in, the first for one that fits.
+    pub result_registers: [Register; 2],
+    /// The general registers that carry arguments, in order.
+    pub argument_registers: &'static [u16],
+    /// The register for the address of a large result, if that is not the first argument.
+    pub result_address_register: Option<u16>,
     /// How many vector registers, from the first, carry arguments.
-    pub(super) fn argument_vectors(self) -> u8 {
-        if self == Self::Microsoft { 4 } else { 8 }
-    }
-
+    pub argument_vectors: u8,
     /// The general registers that a call may change.
-    pub(super) fn volatile_registers(self) -> &'static [u8] {
-        match self {
-            Self::SystemV => &[0, 1, 2, 6, 7, 8, 9, 10, 11],
-            Self::Microsoft => &[0, 1, 2, 8, 9, 10, 11],
-            Self::Aapcs => &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18],
-        }
-    }
-
+    pub volatile_registers: &'static [u16],
+    /// The vector registers whose low 16 bytes a function saves before it uses them.
+    pub saved_vectors: Range<u8>,
     /// How many bytes a call pushes.
-    pub(super) fn return_address_size(self) -> u64 {
-        if self == Self::Aapcs { 0 } else { 8 }
-    }
-
+    pub return_address_size: u64,
     /// The room that a caller leaves below its first stack argument.
-    pub(super) fn shadow_space(self) -> u64 {
-        if self == Self::Microsoft { 32 } else { 0 }
-    }
+    pub shadow_space: u64,
+    /// Which argument of `hipLaunchKernel` is the array, with each `dim3` counted as it is passed.
+    pub array_argument: usize,
+    pub large_arguments: LargeArguments,
+    /// Whether only objects of 1, 2, 4 or 8 bytes are passed by value.
+    pub passes_only_words: bool,
+    /// Whether a narrow integer is extended to 4 bytes among the stack arguments.
+    pub widens_integers: bool,
+    /// Whether a small structure takes a whole 8-byte store among the stack arguments.
+    pub widens_small_structures: bool,
+    /// Whether compilers move runs of instructions into functions that work on their caller's frame.
+    pub outlines: bool,
+    /// Whether `long`, `wchar_t` and `long double` have the sizes that they have on Windows.
+    pub windows_types: bool,
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::value::Value;
+use super::{op::Stored, value::Value};
 
 /// More cells than any constructor or stub writes; it keeps an insertion cheap.
 const MAX_CELLS: usize = 8192;
@@ -15,11 +15,22 @@ pub struct Cell {
     pub value: Value,
     /// Whether the code has read any of it back.
     pub read: bool,
+    /// When it was stored, in instructions along the path.
+    pub time: u32,
+    pub how: Stored,
 }
 
 impl Cell {
     pub fn end(&self) -> u64 {
         self.address + u64::from(self.width)
+    }
+
+    /// How far its bytes were moved, if they are a copy. The pieces of one copied object have the same distance.
+    pub fn copy_distance(&self) -> Option<u64> {
+        match self.value {
+            Value::Copied { from, width } if width == self.width => Some(self.address.wrapping_sub(from)),
+            _ => None,
+        }
     }
 
     fn cut(self, to: Range<u64>) -> Option<Self> {
@@ -29,7 +40,7 @@ impl Cell {
 }
 
 /// Cells that do not overlap, sorted by address.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Memory(Vec<Cell>);
 
 impl Memory {
@@ -47,9 +58,9 @@ impl Memory {
         self.0.get(self.0.partition_point(|cell| cell.end() <= address)..).unwrap_or_default()
     }
 
-    pub fn store(&mut self, address: u64, width: u8, value: Value) -> Option<()> {
+    pub fn store(&mut self, cell: Cell) -> Option<()> {
+        let Cell { address, width, .. } = cell;
         let end = address.checked_add(width.into())?;
-        let cell = Cell { address, width, value: value.part(0, width), read: false };
         let replaced = self.overlapping(address, end);
         match self.0.get_mut(replaced.clone())? {
             [] => self.0.insert(replaced.start, cell),
@@ -63,12 +74,37 @@ impl Memory {
         (self.0.len() <= MAX_CELLS).then_some(())
     }
 
+    pub fn forget_below(&mut self, address: u64) {
+        self.0.drain(..self.0.partition_point(|cell| cell.address < address));
+    }
+
+    /// Keeps only the cells that `other` has too.
+    pub fn join(&mut self, other: &Self) {
+        let mut others = other.0.iter().peekable();
+        self.0.retain_mut(|cell| {
+            while others.next_if(|other| other.address < cell.address).is_some() {}
+            let Some(other) = others.next_if(|it| (it.address, it.width) == (cell.address, cell.width)) else {
+                return false;
+            };
+            if cell.value != other.value {
+                cell.value = Value::Unknown;
+            }
+            if cell.how != other.how {
+                cell.how = Stored::Pushed;
+            }
+            cell.time = cell.time.min(other.time);
+            true
+        });
+    }
+
     /// The value of bytes of which at least one has been written.
     pub fn load(&mut self, address: u64, width: u8) -> Option<Value> {
         let end = address.checked_add(width.into())?;
         let touched = self.overlapping(address, end);
         let cells = self.0.get_mut(touched)?;
-        cells.iter_mut().for_each(|cell| cell.read = true);
+        for cell in cells.iter_mut() {
+            cell.read = true;
+        }
         let first = cells.first()?;
         Some(if first.address <= address && end <= first.end() {
             first.value.part(address - first.address, width)

@@ -1,21 +1,45 @@
 //! The few operations that every host instruction is lowered to.
 
 /// A register of at most 8 bytes. Each 8-byte lane of a vector register is a register of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Register(pub u8);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Register(pub u16);
 
 impl Register {
+    /// How many numbers are kept for the processor's general registers.
+    pub const GENERAL: u16 = 32;
     /// Free for a lowering to use within one instruction.
-    pub const SCRATCH: [Self; 3] = [Self(32), Self(33), Self(34)];
+    pub const SCRATCH: [Self; 4] = [Self(32), Self(33), Self(34), Self(35)];
     /// Stands for the whole x87 register stack.
-    pub const X87: Self = Self(35);
-    pub const FIRST_LANE: u8 = 36;
-    /// How many lanes of a vector register are followed.
-    pub const LANES: u8 = 4;
-    pub const COUNT: usize = Self::FIRST_LANE as usize + 32 * Self::LANES as usize;
+    pub const X87: Self = Self(36);
+    pub const FIRST_LANE: u16 = 37;
+    pub const LANES: u8 = 8;
+    /// A vector that no processor has, free for a lowering to use within one instruction.
+    pub const SPARE_VECTOR: u8 = 32;
 
     pub const fn lane(vector: u8, lane: u8) -> Self {
-        Self(Self::FIRST_LANE + vector * Self::LANES + lane)
+        Self(Self::FIRST_LANE + vector as u16 * Self::LANES as u16 + lane as u16)
+    }
+
+    /// Its place among the lanes of all vectors, if it is one.
+    pub fn lane_index(self) -> Option<usize> {
+        self.0.checked_sub(Self::FIRST_LANE).map(usize::from)
+    }
+}
+
+/// What a store shows of the object that it writes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stored {
+    Alone,
+    /// It is a later piece of one wide store, and so in the same object as the bytes before it.
+    Continued,
+    /// It takes 8 bytes whatever the size of the value, and may be only padding.
+    Pushed,
+}
+
+impl Stored {
+    /// For the piece at `offset` of a wide store.
+    pub fn piece(offset: u8) -> Self {
+        if offset == 0 { Self::Alone } else { Self::Continued }
     }
 }
 
@@ -97,6 +121,16 @@ pub enum Op {
         from: Operand,
         at: Address,
         width: u8,
+        how: Stored,
+    },
+    /// Sets `to` to one of two values, by a condition that is not followed.
+    Select {
+        to: Register,
+        between: [Operand; 2],
+    },
+    Fill {
+        to: Operand,
+        length: Operand,
     },
     Copy {
         to: Operand,
@@ -124,6 +158,10 @@ pub enum Op {
     Jump(Operand),
     Call(Operand),
     Return,
+    /// Control goes no further.
+    Trap,
+    /// The instruction may write to memory in a way that no operation describes.
+    Unfollowed,
 }
 
 impl Op {

@@ -3,7 +3,7 @@
 use super::op::{Arithmetic, Register};
 
 /// Where the caller put a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     Register(Register),
     /// At this offset in the caller's stack arguments.
@@ -12,7 +12,7 @@ pub enum Origin {
     Unsure,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     Unknown,
     /// A number, or an address in the image.
@@ -23,6 +23,11 @@ pub enum Value {
     Passed(Origin),
     /// A part or a function of what the caller passed.
     Derived(Origin),
+    /// Unknown bytes, as they were loaded. The address may be made up, and only tells which bytes were neighbours.
+    Copied {
+        from: u64,
+        width: u8,
+    },
     /// The caller's own state, which a function only saves and restores.
     Preserved,
 }
@@ -54,6 +59,10 @@ impl Value {
         match self {
             _ if offset == 0 && width >= 8 => self,
             Self::Constant(value) => Self::Constant(truncate(value >> (8 * offset.min(7)), width)),
+            Self::Copied { from, width: loaded } => match u64::from(loaded).checked_sub(offset).map(u8::try_from) {
+                Some(Ok(left @ 1..)) => Self::Copied { from: from.wrapping_add(offset), width: left.min(width) },
+                _ => Self::Unknown,
+            },
             _ => self.mix(self),
         }
     }

@@ -9,8 +9,6 @@ mod parser;
 
 use parser::{Identity, POINTER, Parser, Shape, Type};
 
-use super::machine::Abi;
-
 /// A pack can be expanded many times over. No kernel has room for this many arguments.
 const MAX_PARAMETERS: usize = 4096;
 
@@ -22,9 +20,9 @@ pub(super) struct ParameterType {
     pub identity: Identity,
 }
 
-/// The parameters of the function `name`.
-pub(super) fn parameters(name: &str, abi: Abi) -> Option<Vec<ParameterType>> {
-    let mut parser = Parser::new(name.as_bytes().strip_prefix(b"_Z")?, abi);
+/// The parameters of the function `name`, on Windows or on any other host.
+pub(super) fn parameters(name: &str, windows: bool) -> Option<Vec<ParameterType>> {
+    let mut parser = Parser::new(name.as_bytes().strip_prefix(b"_Z")?, windows);
     if let Some(template) = parser.name()?.template {
         parser.template = template;
         // A template's name holds its return type.
@@ -57,9 +55,9 @@ mod tests {
     use super::*;
 
     /// The sizes as text, with `?` for one that the name does not give.
-    fn sizes(name: &str, abi: Abi) -> Option<String> {
+    fn sizes(name: &str, windows: bool) -> Option<String> {
         let show = |parameter: ParameterType| parameter.size.map_or("?".to_owned(), |size| size.to_string());
-        parameters(name, abi).map(|sizes| sizes.into_iter().map(show).collect::<Vec<_>>().join(" "))
+        parameters(name, windows).map(|sizes| sizes.into_iter().map(show).collect::<Vec<_>>().join(" "))
     }
 
     #[test]
@@ -76,20 +74,19 @@ mod tests {
             ("_ZL1ki.intern.5e1f", "4"),
             ("_Z1kIdENSt9enable_ifIXgtstT_Li4EEvE4typeES1_", "8"),
         ] {
-            assert_eq!(sizes(name, Abi::SystemV).as_deref(), Some(expected), "{name}");
+            assert_eq!(sizes(name, false).as_deref(), Some(expected), "{name}");
         }
     }
 
     #[test]
     fn sizes_are_the_hosts() {
-        assert_eq!(sizes("_Z1klew", Abi::SystemV).unwrap(), "8 16 4");
-        assert_eq!(sizes("_Z1klew", Abi::Microsoft).unwrap(), "? 8 2");
+        assert_eq!(sizes("_Z1klew", false).unwrap(), "8 16 4");
+        assert_eq!(sizes("_Z1klew", true).unwrap(), "? 8 2");
     }
 
     #[test]
     fn a_type_has_one_identity_however_it_is_spelled() {
-        let identities =
-            |name| parameters(name, Abi::SystemV).unwrap().iter().map(|it| it.identity).collect::<Vec<_>>();
+        let identities = |name| parameters(name, false).unwrap().iter().map(|it| it.identity).collect::<Vec<_>>();
         let spelled_out = identities("_Z1kN2ns3BoxIfEENS0_IdEE");
         assert_eq!(identities("_Z1kIfEvN2ns3BoxIT_EE")[0], spelled_out[0]);
         assert!(spelled_out[0].is_some() && spelled_out[1].is_some() && spelled_out[0] != spelled_out[1]);
@@ -97,10 +94,20 @@ mod tests {
     }
 
     #[test]
+    fn a_lambda_has_one_identity_in_every_kernel_and_not_that_of_another() {
+        let identity = |name| parameters(name, false).unwrap()[0].identity.unwrap();
+        let first = identity("_Z4eachIZ4mainEUliE_EvT_");
+        assert_eq!(first, identity("_Z6reduceIZ4mainEUliE_Li64EEvT_"));
+        assert_ne!(first, identity("_Z4eachIZ4mainEUliE0_EvT_"));
+        // The same text, `S0_`, stands for another type in each.
+        assert_ne!(identity("_Z1kI1AZ1fS0_EUlvE_EvT0_"), identity("_Z1kI1BZ1fS0_EUlvE_EvT0_"));
+    }
+
+    #[test]
     fn other_names_give_nothing() {
         let deep = format!("_Z1k{}i", "P".repeat(100_000));
         for name in ["saxpy", "_Z", "_Z99k", "_Z1kS5_", "_Z1kT_", &deep] {
-            assert_eq!(sizes(name, Abi::SystemV), None);
+            assert_eq!(sizes(name, false), None);
         }
     }
 }

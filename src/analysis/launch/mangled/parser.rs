@@ -4,13 +4,11 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 
-use crate::analysis::launch::machine::Abi;
-
 const MAX_DEPTH: u32 = 96;
 pub const POINTER: u64 = 8;
 
 /// A hash of a type's full spelling, equal wherever the type is named. Types that depend on an expression
-/// or are local to a function have none.
+/// or are local to a function have one only as template arguments of the kernel.
 pub type Identity = Option<u64>;
 
 fn identify(spelling: impl Hash) -> Identity {
@@ -80,14 +78,26 @@ pub struct Parser<'a> {
     /// The function's own template arguments, once its name has been read.
     pub template: Vec<Type>,
     pub packs: Vec<Vec<Type>>,
-    abi: Abi,
+    windows: bool,
     depth: u32,
     substitutions: Vec<Type>,
+    /// The lowest substitution that was referred to since the current template argument began.
+    earliest_used: usize,
+    whole: &'a [u8],
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(rest: &'a [u8], abi: Abi) -> Self {
-        Self { rest, template: Vec::new(), packs: Vec::new(), abi, depth: 0, substitutions: Vec::with_capacity(32) }
+    pub fn new(rest: &'a [u8], windows: bool) -> Self {
+        Self {
+            rest,
+            whole: rest,
+            template: Vec::new(),
+            packs: Vec::new(),
+            windows,
+            depth: 0,
+            earliest_used: usize::MAX,
+            substitutions: Vec::with_capacity(32),
+        }
     }
 
     pub fn eat(&mut self, prefix: &str) -> bool {
@@ -227,12 +237,28 @@ impl<'a> Parser<'a> {
             return self.skip(1).map(|()| Type::ANONYMOUS);
         }
         let index = self.index(36)?;
+        self.earliest_used = self.earliest_used.min(index);
         self.substitutions.get(index).copied()
     }
 
     pub fn template_arguments(&mut self) -> Option<Vec<Type>> {
         self.expect("I")?;
-        self.until_end(Self::template_argument)
+        self.until_end(if self.depth == 0 { Self::own_template_argument } else { Self::template_argument })
+    }
+
+    /// An argument of the function's own name. One that has no identity by its structure, as a lambda has not, gets one
+    /// from its text, with all the text before it if it refers back to that.
+    fn own_template_argument(&mut self) -> Option<Type> {
+        let (start, known) = (self.whole.len() - self.rest.len(), self.substitutions.len());
+        self.earliest_used = usize::MAX;
+        let mut argument = self.template_argument()?;
+        if argument.identity.is_none() && argument.shape == Shape::Opaque && self.template.is_empty() {
+            let start = if self.earliest_used < known { 0 } else { start };
+            let text = self.whole.get(start..self.whole.len() - self.rest.len())?;
+            // References within the text count from the substitutions before it.
+            argument.identity = identify((text, if self.earliest_used == usize::MAX { 0 } else { known }));
+        }
+        Some(argument)
     }
 
     fn template_argument(&mut self) -> Option<Type> {
@@ -265,7 +291,7 @@ impl<'a> Parser<'a> {
     }
 
     fn builtin(&mut self) -> Option<Type> {
-        let windows = self.abi == Abi::Microsoft;
+        let windows = self.windows;
         let (length, size) = match self.rest {
             [b'v', ..] => (1, 0),
             [b'b' | b'c' | b'a' | b'h', ..] => (1, 1),

@@ -1,18 +1,17 @@
 //! Walking DWARF: its units, and entries whose references and scopes can be followed.
 
-use std::iter::successors;
+use std::{iter::successors, sync::OnceLock};
 
 use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, UnitOffset};
-use rayon::prelude::*;
 
-use super::{sections, types::Types};
-use crate::{Error, Result, base::demangle};
+use crate::{
+    Error,
+    analysis::launch::debug::declaration::{ANONYMOUS_NAMESPACE, LAMBDA},
+    base::demangle,
+};
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
+pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
-pub const ANONYMOUS_NAMESPACE: &str = "(anonymous namespace)";
-/// How the name of a lambda's type starts. Its line tells it from the others of its function.
-pub const LAMBDA: &str = "(lambda at line ";
 /// How many references are followed to a declaration, through typedefs, or out of scopes.
 pub const MAX_LINKS: usize = 32;
 /// A longer name counts as none.
@@ -25,44 +24,39 @@ pub const NAMED_TYPES: [DwTag; 5] = [
     gimli::DW_TAG_typedef,
 ];
 
-/// Calls `read` on each function, namespace or named type whose tag is in `tags`, in parallel over the units.
-/// Gives the answers in file order, and the number of units.
-pub fn search<T: Send>(
-    data: &[u8],
-    tags: &[DwTag],
-    read: impl Fn(&Entry, &mut Types) -> Option<T> + Sync,
-) -> Result<(Vec<T>, usize)> {
-    let Some(sections) = sections::load(data)? else { return Ok((Vec::new(), 0)) };
-    let mut dwarf = sections.borrow(|section| Reader::new(section, LittleEndian));
-    dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-    let headers: Vec<_> = dwarf.units().collect::<Result<_, _>>().map_err(damaged)?;
-    let units = headers.into_par_iter().map(|header| dwarf.unit(header).and_then(Unit::index)).collect::<Vec<_>>();
-    let units: Vec<_> = units.into_iter().collect::<Result<_, _>>().map_err(damaged)?;
-    let file = Units { dwarf: &dwarf, units: &units };
-    let answers = units.par_iter().flat_map_iter(|unit| {
-        let (mut types, read) = (Types::new(unit.raw.header.unit_length()), &read);
-        let chosen = unit.scopes.iter().filter(|scope| tags.contains(&scope.tag));
-        chosen.filter_map(move |scope| read(&Entry { file, unit, raw: unit.raw.entry(scope.offset).ok()? }, &mut types))
-    });
-    Ok((answers.collect(), units.len()))
-}
-
 /// The passes of a build for Windows do not spell paths alike.
 fn portable(path: &str) -> String {
     path.replace('\\', "/")
 }
 
-fn damaged(error: gimli::Error) -> Error {
+pub fn damaged(error: gimli::Error) -> Error {
     Error::damaged("the debug information", error)
 }
 
 #[derive(Clone, Copy)]
-struct Units<'a> {
-    dwarf: &'a gimli::Dwarf<Reader<'a>>,
-    units: &'a [Unit<'a>],
+pub struct Units<'a> {
+    pub dwarf: &'a gimli::Dwarf<Reader<'a>>,
+    pub units: &'a [Unit<'a>],
+    /// Damage that was met while following a reference. It makes the whole search fail.
+    pub error: &'a OnceLock<gimli::Error>,
 }
 
-struct Unit<'a> {
+impl<'a> Units<'a> {
+    /// The functions, namespaces and named types of `unit` whose tag is in `tags`.
+    pub fn scopes(self, unit: &'a Unit<'a>, tags: &[DwTag]) -> impl Iterator<Item = Entry<'a>> {
+        unit.scopes.iter().filter(|scope| tags.contains(&scope.tag)).filter_map(move |it| self.entry(unit, it.offset))
+    }
+
+    fn entry(self, unit: &'a Unit<'a>, offset: UnitOffset) -> Option<Entry<'a>> {
+        Some(Entry { file: self, unit, raw: self.check(unit.raw.entry(offset))? })
+    }
+
+    fn check<T>(self, result: gimli::Result<T>) -> Option<T> {
+        result.map_err(|error| self.error.get_or_init(|| error)).ok()
+    }
+}
+
+pub struct Unit<'a> {
     raw: gimli::Unit<Reader<'a>>,
     /// In file order.
     scopes: Vec<Scope>,
@@ -76,7 +70,16 @@ struct Scope {
 }
 
 impl<'a> Unit<'a> {
-    fn index(raw: gimli::Unit<Reader<'a>>) -> gimli::Result<Self> {
+    pub fn length(&self) -> usize {
+        self.raw.header.unit_length()
+    }
+
+    /// Whether it is one of the two halves of split DWARF.
+    pub fn is_split(&self) -> bool {
+        self.raw.dwo_id.is_some()
+    }
+
+    pub fn index(raw: gimli::Unit<Reader<'a>>) -> gimli::Result<Self> {
         let mut scopes = Vec::new();
         let mut open: Vec<(isize, UnitOffset)> = Vec::new();
         let mut entries = raw.entries_raw(None)?;
@@ -97,7 +100,7 @@ impl<'a> Unit<'a> {
 
 /// A debugging information entry, with what it takes to follow its references.
 #[derive(Clone)]
-pub(super) struct Entry<'a> {
+pub struct Entry<'a> {
     file: Units<'a>,
     unit: &'a Unit<'a>,
     pub raw: gimli::DebuggingInformationEntry<Reader<'a>>,
@@ -122,11 +125,15 @@ impl Entry<'_> {
             }
             _ => return None,
         };
-        Some(Self { file: self.file, unit, raw: unit.raw.entry(offset).ok()? })
+        self.file.entry(unit, offset)
     }
 
     fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
-        let text = self.file.dwarf.attr_string(&self.unit.raw, value).ok()?.slice();
+        // `dwz` moves names to a file that is not read. What has such a name is not found, and counts as unchecked.
+        if matches!(value, AttributeValue::DebugStrRefSup(_)) {
+            return None;
+        }
+        let text = self.file.check(self.file.dwarf.attr_string(&self.unit.raw, value))?.slice();
         (text.len() <= MAX_NAME).then(|| String::from_utf8_lossy(text).into_owned())
     }
 
@@ -141,7 +148,7 @@ impl Entry<'_> {
 
     /// The address of a function's first instruction.
     pub fn address(&self) -> Option<u64> {
-        self.file.dwarf.attr_address(&self.unit.raw, self.raw.attr_value(gimli::DW_AT_low_pc)?).ok()?
+        self.file.check(self.file.dwarf.attr_address(&self.unit.raw, self.raw.attr_value(gimli::DW_AT_low_pc)?))?
     }
 
     /// The last part of [`Entry::qualified_name`].
@@ -175,7 +182,7 @@ impl Entry<'_> {
     fn parent(&self) -> Option<Self> {
         let scopes = &self.unit.scopes;
         let scope = scopes.get(scopes.binary_search_by_key(&self.raw.offset(), |scope| scope.offset).ok()?)?;
-        Some(Self { raw: self.unit.raw.entry(scope.parent?).ok()?, ..*self })
+        self.file.entry(self.unit, scope.parent?)
     }
 
     pub fn source(&self) -> Option<String> {
@@ -186,15 +193,15 @@ impl Entry<'_> {
 
     /// The children with one of `tags`. Every entry that is passed over takes one from `budget`.
     pub fn children(&self, tags: &[gimli::DwTag], budget: &mut usize) -> Option<Vec<Self>> {
-        let mut entries = self.unit.raw.entries_raw(Some(self.raw.offset())).ok()?;
+        let mut entries = self.file.check(self.unit.raw.entries_raw(Some(self.raw.offset())))?;
         let mut children = Vec::new();
         loop {
             *budget = budget.checked_sub(1)?;
             let (depth, offset) = (entries.next_depth(), entries.next_offset());
-            if let Some(abbreviation) = entries.read_abbreviation().ok()? {
-                entries.skip_attributes(abbreviation.attributes()).ok()?;
+            if let Some(abbreviation) = self.file.check(entries.read_abbreviation())? {
+                self.file.check(entries.skip_attributes(abbreviation.attributes()))?;
                 if depth == 1 && tags.contains(&abbreviation.tag()) {
-                    children.push(Self { file: self.file, unit: self.unit, raw: self.unit.raw.entry(offset).ok()? });
+                    children.push(self.file.entry(self.unit, offset)?);
                 }
             }
             if entries.next_depth() <= 0 {

@@ -3,45 +3,48 @@
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand as Arm, SIMDSizeCode, ShiftStyle, SizeCode};
 
-use super::abi::Call;
-use super::op::{Address, Arithmetic, Condition, Op, Operand, Register, pieces};
+use crate::analysis::launch::{
+    image::Image,
+    machine::{Address, Arithmetic, Condition, Lowering, Op, Operand, Register, Stored, pieces},
+};
 
-pub const SP: Register = Register(31);
-pub const FRAME: Register = Register(29);
 const LINK: Register = Register(30);
 const INDEX: Register = Register::SCRATCH[0];
-const SOURCE: Register = Register::SCRATCH[1];
+pub(super) const SOURCE: Register = Register::SCRATCH[1];
 /// Takes what is written to the zero register.
 const DISCARD: Register = Register::SCRATCH[2];
 
-/// Lowers the instruction that `code` starts with, and gives the address of the next one.
-pub fn lower(code: &[u8], address: u64, ops: &mut Vec<Op>) -> Option<u64> {
-    let word = u32::from_le_bytes(*code.first_chunk()?);
-    // Hints cover no-ops, landing pads and the signing of return addresses.
-    let is_hint = word & 0xffff_f01f == 0xd503_201f;
-    if !is_hint {
-        let instruction = InstDecoder::default().decode(&mut U8Reader::new(code)).ok()?;
-        let mut emitter = Emitter { instruction, address, ops };
-        if emitter.exactly().is_none() {
-            let is_data_processing = matches!(word >> 25 & 0xf, 0b1000 | 0b1001 | 0b0101 | 0b1101 | 0b0111 | 0b1111);
-            (is_data_processing || instruction.opcode == Opcode::MRS).then_some(())?;
-            emitter.ops.clear();
-            emitter.by_effects();
+pub struct ArmLowering<'image>(pub &'image Image<'image>);
+
+impl Lowering for ArmLowering<'_> {
+    fn lower(&mut self, address: u64, ops: &mut Vec<Op>) -> Option<u64> {
+        let code = self.0.code(address)?;
+        let word = u32::from_le_bytes(*code.first_chunk()?);
+        // These cover no-ops, landing pads, the signing of return addresses, and barriers.
+        let is_hint = word & 0xffff_e01f == 0xd503_201f;
+        if !is_hint {
+            let instruction = InstDecoder::default().decode(&mut U8Reader::new(code)).ok()?;
+            let mut emitter = Emitter { instruction, address, ops };
+            if emitter.vector_instruction().is_none() && emitter.exactly().is_none() {
+                emitter.ops.clear();
+                match word >> 25 & 0xf {
+                    0b1000 | 0b1001 | 0b0101 | 0b1101 | 0b0111 | 0b1111 => emitter.by_effects(),
+                    0b0100 | 0b0110 | 0b1100 | 0b1110 => emitter.other_access(),
+                    _ if instruction.opcode == Opcode::MRS => emitter.by_effects(),
+                    _ => return None,
+                }
+            }
         }
+        address.checked_add(4)
     }
-    address.checked_add(4)
 }
 
-/// The `bl` at offset `at` of the `code` at `address`, if that is one.
-pub fn call_at(address: u64, code: &[u8], at: usize) -> Option<Call> {
-    let word = i32::from_le_bytes(*code.get(at..)?.first_chunk()?);
-    let here = address.wrapping_add(at as u64);
-    (word.cast_unsigned() >> 26 == 0b10_0101)
-        .then(|| Call { target: here.wrapping_add_signed((word << 6 >> 4).into()), next: here.wrapping_add(4) })
+fn number(register: u16) -> u16 {
+    register % 32
 }
 
-fn number(register: u16) -> u8 {
-    register.to_le_bytes()[0] % 32
+pub(super) fn lane(vector: u16, index: u8) -> Register {
+    Register::lane(vector.to_le_bytes()[0] % 32, index)
 }
 
 fn general_width(size: SizeCode) -> u8 {
@@ -63,9 +66,7 @@ fn register(operand: Arm) -> Option<(Option<Register>, u8)> {
     Some(match operand {
         Arm::Register(size, 31) => (None, general_width(size)),
         Arm::Register(size, it) | Arm::RegisterOrSP(size, it) => (Some(Register(number(it))), general_width(size)),
-        Arm::SIMDRegister(size, it) | Arm::SIMDRegisterElements(size, it, _) => {
-            (Some(Register::lane(number(it), 0)), vector_width(size))
-        }
+        Arm::SIMDRegister(size, it) | Arm::SIMDRegisterElements(size, it, _) => (Some(lane(it, 0)), vector_width(size)),
         _ => return None,
     })
 }
@@ -73,17 +74,19 @@ fn register(operand: Arm) -> Option<(Option<Register>, u8)> {
 /// Our registers that an operand touches.
 fn parts(operand: Arm) -> impl Iterator<Item = Register> {
     let (first, size) = match operand {
-        Arm::SIMDRegisterElementsLane(_, it, ..) => (Some(Register::lane(number(it), 0)), 16),
+        Arm::SIMDRegisterElementsLane(_, it, ..) => (Some(lane(it, 0)), 16),
         Arm::RegShift(_, _, size, it) => register(Arm::Register(size, it)).unwrap_or_default(),
         _ => register(operand).unwrap_or_default(),
     };
-    first.into_iter().flat_map(move |first| pieces(size).map(move |(offset, _)| Register(first.0 + offset / 8)))
+    first
+        .into_iter()
+        .flat_map(move |first| pieces(size).map(move |(offset, _)| Register(first.0 + u16::from(offset / 8))))
 }
 
-struct Emitter<'a> {
-    instruction: Instruction,
+pub(super) struct Emitter<'a> {
+    pub instruction: Instruction,
     address: u64,
-    ops: &'a mut Vec<Op>,
+    pub ops: &'a mut Vec<Op>,
 }
 
 impl Emitter<'_> {
@@ -134,8 +137,13 @@ impl Emitter<'_> {
                 self.branch_on_zero(SOURCE.into(), 8, self.instruction.opcode == O::TBZ, third)?;
             }
             O::Bcc(code) => {
-                self.ops.push(test(SOURCE, code)?);
+                self.ops.push(test(SOURCE, code).unwrap_or(Op::copy(SOURCE, Operand::Unknown)));
                 self.branch_on_zero(SOURCE.into(), 1, false, first)?;
+            }
+            O::BRK | O::UDF => self.ops.push(Op::Trap),
+            O::CSEL if general(first)?.1 == 8 => {
+                let between = [self.read(second)?, self.read(third)?];
+                self.ops.push(Op::Select { to: general(first)?.0, between });
             }
             // This is `cset` of the opposite condition.
             O::CSINC => match (second, third, fourth) {
@@ -152,7 +160,12 @@ impl Emitter<'_> {
     /// Lowers any other computation as "the first operand is a mix of the others".
     fn by_effects(&mut self) {
         let [to, sources @ ..] = self.instruction.operands;
-        let keeps_some = matches!(to, Arm::SIMDRegisterElementsLane(..)) || self.instruction.opcode == Opcode::BFM;
+        let opcode = self.instruction.opcode;
+        // A comparison writes only the flags.
+        if matches!(opcode, Opcode::CCMP | Opcode::CCMN | Opcode::FCMP | Opcode::FCMPE | Opcode::FCCMP) {
+            return self.ops.push(Op::FORGET_FLAGS);
+        }
+        let keeps_some = matches!(to, Arm::SIMDRegisterElementsLane(..)) || opcode == Opcode::BFM;
         self.ops.push(Op::copy(SOURCE, Operand::Unknown));
         let read = sources.into_iter().chain(keeps_some.then_some(to));
         self.ops.extend(read.flat_map(parts).map(|from| Op::mix(SOURCE, SOURCE, from)));
@@ -160,12 +173,33 @@ impl Emitter<'_> {
         self.ops.push(Op::FORGET_FLAGS);
     }
 
+    /// Lowers any other load or store as one that may change each register that it names, and the memory.
+    fn other_access(&mut self) {
+        self.ops.push(Op::Unfollowed);
+        for operand in self.instruction.operands {
+            match operand {
+                Arm::RegPreIndex(..) | Arm::RegPostIndex(..) | Arm::RegRegOffset(..) => {
+                    let Some((at, update)) = self.memory(operand) else { continue };
+                    self.ops.extend([0, 8].map(|offset| Op::Load { to: DISCARD, at: at.plus(offset), width: 8 }));
+                    self.ops.extend(update);
+                }
+                Arm::RegPostIndexReg(base, _) => self.ops.push(Op::copy(Register(number(base)), Operand::Unknown)),
+                Arm::SIMDRegisterGroup(_, first, _, count) | Arm::SIMDRegisterGroupLane(first, _, count, _) => {
+                    for vector in first..first + u16::from(count) {
+                        self.ops.extend([0, 1].map(|index| Op::copy(lane(vector, index), Operand::Unknown)));
+                    }
+                }
+                _ => self.ops.extend(parts(operand).map(|to| Op::copy(to, Operand::Unknown))),
+            }
+        }
+    }
+
     fn target(&self, operand: Arm) -> Option<u64> {
         if let Arm::PCOffset(offset) = operand { Some(self.address.wrapping_add_signed(offset)) } else { None }
     }
 
     /// An integer operand. A shifted register goes through `INDEX`.
-    fn read(&mut self, operand: Arm) -> Option<Operand> {
+    pub(super) fn read(&mut self, operand: Arm) -> Option<Operand> {
         Some(match operand {
             Arm::Register(_, 31) => Operand::Constant(0),
             Arm::Register(_, it) | Arm::RegisterOrSP(_, it) => Register(number(it)).into(),
@@ -213,19 +247,26 @@ impl Emitter<'_> {
     /// Loads or stores one register or a pair. `narrow` is the size when it is not the register's.
     fn transfer(&mut self, load: bool, registers: &[Arm], memory: Arm, narrow: Option<u8>) -> Option<()> {
         let (address, update) = self.memory(memory)?;
-        // A load may overwrite the base register before the second of a pair is read.
-        self.ops.push(Op::add(INDEX, address.base, address.offset));
-        let mut at = Address::at(INDEX);
+        let (start, mut at) = (self.ops.len(), address);
         for operand in registers {
             let (first, size) = register(*operand)?;
             for (offset, width) in pieces(narrow.unwrap_or(size)) {
-                let part = first.map(|first| Register(first.0 + offset / 8));
-                self.ops.push(match load {
-                    true => Op::Load { to: part.unwrap_or(DISCARD), at, width },
-                    false => Op::Store { from: part.map_or(Operand::Constant(0), Operand::from), at, width },
+                let part = first.map(|first| Register(first.0 + u16::from(offset / 8)));
+                self.ops.push(if load {
+                    Op::Load { to: part.unwrap_or(DISCARD), at, width }
+                } else {
+                    // The two registers of a pair may go to different objects.
+                    let from = part.map_or(Operand::Constant(0), Operand::from);
+                    Op::Store { from, at, width, how: Stored::piece(offset) }
                 });
                 at = at.plus(width.into());
             }
+        }
+        // The first of a pair may overwrite the base register, which the second still needs.
+        if let (Some(Op::Load { to, .. }), Operand::Register(base)) = (self.ops.get(start), address.base)
+            && *to == base
+        {
+            self.ops.get_mut(start..)?.reverse();
         }
         self.ops.extend(update);
         Some(())
@@ -245,8 +286,9 @@ impl Emitter<'_> {
             return None;
         };
         let (at, update) = self.memory(memory)?;
-        let [low, high] = [0, 1].map(|lane| Register::lane(number(vector), lane));
-        self.ops.extend([Op::mix(SOURCE, low, high), Op::Store { from: SOURCE.into(), at, width: vector_width(size) }]);
+        let [low, high] = [0, 1].map(|index| lane(vector, index));
+        self.ops.push(Op::mix(SOURCE, low, high));
+        self.ops.push(Op::Store { from: SOURCE.into(), at, width: vector_width(size), how: Stored::Alone });
         self.ops.extend(update);
         Some(())
     }
@@ -314,7 +356,7 @@ fn test(to: Register, code: u8) -> Option<Op> {
 }
 
 /// A general register as a destination, and its width.
-fn general(operand: Arm) -> Option<(Register, u8)> {
+pub(super) fn general(operand: Arm) -> Option<(Register, u8)> {
     matches!(operand, Arm::Register(..) | Arm::RegisterOrSP(..)).then_some(())?;
     register(operand).map(|(register, width)| (register.unwrap_or(DISCARD), width))
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DW_AT_type};
 
 use super::entry::{Entry, MAX_LINKS, NAMED_TYPES};
-use super::{Class, Function, Member, Parameter, TypeName};
+use crate::analysis::launch::debug::declaration::{
+    Class, Function, MAX_DEPTH, MAX_MEMBERS, Member, Parameter, TypeName,
+};
 
-/// Members past this many in one parameter, or nested deeper, are left out.
-const MAX_MEMBERS: usize = 1024;
-const MAX_DEPTH: usize = 16;
 /// How many entries may be visited for each byte of a unit. Types that contain each other many times over
 /// could otherwise take exponential time.
 const VISITS_PER_BYTE: usize = 32;
@@ -93,12 +92,16 @@ impl Types {
         depth: usize,
         members: &mut Vec<Member>,
     ) -> Option<()> {
-        (depth < MAX_DEPTH).then_some(())?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
         if ty.raw.tag() == gimli::DW_TAG_array_type {
             return self.flatten(&ty.follow(DW_AT_type)?, format!("{path}[]"), bit_offset, depth + 1, members);
         }
         for child in ty.children(&[gimli::DW_TAG_member, gimli::DW_TAG_inheritance], &mut self.budget)? {
-            (members.len() < MAX_MEMBERS).then_some(())?;
+            if members.len() >= MAX_MEMBERS {
+                break;
+            }
             self.member(&child, path, bit_offset, depth + 1, members);
         }
         Some(())

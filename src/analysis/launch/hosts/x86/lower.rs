@@ -1,97 +1,107 @@
 //! Lowers x86-64 instructions.
 
-use std::ops::Range;
-
 use iced_x86::{
-    ConditionCode, Decoder, DecoderOptions, EncodingKind, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
-    OpAccess, OpKind, Register as X86,
+    ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
+    OpKind, Register as X86,
 };
 
-use super::abi::Call;
-use super::op::{Address, Arithmetic, Condition, Op, Operand, Register, pieces};
-use crate::analysis::launch::image::Image;
+use super::{RBP, RCX, RDI, RSI, RSP};
+use crate::analysis::launch::{
+    image::Image,
+    machine::{Address, Arithmetic, Condition, Lowering, Op, Operand, Register, Stored, pieces},
+};
 
-pub const RSP: Register = Register(4);
-const RCX: Register = Register(1);
-pub const RBP: Register = Register(5);
-const RSI: Register = Register(6);
-const RDI: Register = Register(7);
 const INDEX: Register = Register::SCRATCH[0];
-const SOURCE: Register = Register::SCRATCH[1];
-const RESULT: Register = Register::SCRATCH[2];
+pub(super) const SOURCE: Register = Register::SCRATCH[1];
+pub(super) const RESULT: Register = Register::SCRATCH[2];
+const BASE: Register = Register::SCRATCH[3];
+/// `sub rsp, rax`. On Windows, the call before it only touches the pages of a large frame, and keeps every register.
+const GROW_FRAME: [&[u8]; 2] = [&[0x48, 0x29, 0xc4], &[0x48, 0x2b, 0xe0]];
+/// `mov [rsp + 16], rdx` and `push rbp`. A Windows exception handler starts so, and then makes its parent's `rbp` from `rdx`.
+pub(super) const HANDLER_START: &[u8] = &[0x48, 0x89, 0x54, 0x24, 0x10, 0x55];
 
-pub struct Lowering<'image> {
+pub struct X86Lowering<'image> {
+    image: &'image Image<'image>,
     /// Goes on decoding for as long as the code runs straight.
     decoder: Option<Decoder<'image>>,
     instruction: Instruction,
     effects: InstructionInfoFactory,
+    /// Whether the code is in the prologue of an exception handler.
+    starts_handler: bool,
 }
 
-impl Default for Lowering<'_> {
-    fn default() -> Self {
-        Self { decoder: None, instruction: Instruction::default(), effects: InstructionInfoFactory::new() }
+impl<'image> X86Lowering<'image> {
+    pub fn new(image: &'image Image<'image>) -> Self {
+        Self {
+            image,
+            decoder: None,
+            instruction: Instruction::default(),
+            effects: InstructionInfoFactory::new(),
+            starts_handler: false,
+        }
+    }
+
+    fn changes_nothing_on_windows(&mut self) -> bool {
+        let Self { image, instruction, .. } = self;
+        let is_at = |address, bytes| image.code(address).is_some_and(|code| code.starts_with(bytes));
+        match (instruction.mnemonic(), instruction.memory_base()) {
+            (Mnemonic::Call, _) => GROW_FRAME.iter().any(|bytes| is_at(instruction.next_ip(), bytes)),
+            (Mnemonic::Lea, X86::RDX) => std::mem::take(&mut self.starts_handler),
+            (Mnemonic::Mov, X86::RSP) if instruction.op1_register() == X86::RDX => {
+                self.starts_handler = is_at(instruction.ip(), HANDLER_START);
+                false
+            }
+            _ => false,
+        }
     }
 }
 
-impl<'image> Lowering<'image> {
-    /// Lowers the instruction at `address`, and gives the address of the next one.
-    pub fn lower(&mut self, image: &'image Image, address: u64, ops: &mut Vec<Op>) -> Option<u64> {
+impl Lowering for X86Lowering<'_> {
+    fn lower(&mut self, address: u64, ops: &mut Vec<Op>) -> Option<u64> {
         let decoder = match &mut self.decoder {
             Some(decoder) if decoder.ip() == address => decoder,
-            other => other.insert(Decoder::with_ip(64, image.code(address)?, address, DecoderOptions::NONE)),
+            other => {
+                self.starts_handler = false;
+                other.insert(Decoder::with_ip(64, self.image.code(address)?, address, DecoderOptions::NONE))
+            }
         };
         decoder.decode_out(&mut self.instruction);
+        let next = self.instruction.next_ip();
+        if self.image.is_windows() && self.changes_nothing_on_windows() {
+            return Some(next);
+        }
         let mut emitter = Emitter { instruction: &self.instruction, ops };
         if emitter.exactly().is_none() {
             emitter.ops.clear();
             emitter.by_effects(&mut self.effects)?;
         }
-        Some(self.instruction.next_ip())
+        Some(next)
     }
 }
 
-/// Every `call rel32` and `call [rip + disp32]` that starts `within` the `code` at `address`.
-pub fn calls(image: &Image, address: u64, code: &[u8], within: Range<usize>) -> impl Iterator<Item = Call> {
-    let (start, searched) = (within.start, code.get(within).unwrap_or_default());
-    let relative = move |operand: usize| {
-        let displacement = i32::from_le_bytes(*code.get(start + operand..)?.first_chunk()?);
-        let next = address.wrapping_add((start + operand + 4) as u64);
-        Some(Call { target: next.wrapping_add_signed(displacement.into()), next })
-    };
-    let through_slot = memchr::memmem::find_iter(searched, &[0xff, 0x15]).filter_map(move |at| {
-        let call = relative(at + 2)?;
-        Some(Call { target: image.integer(call.target, 8)?, ..call })
-    });
-    memchr::memchr_iter(0xe8, searched).filter_map(move |at| relative(at + 1)).chain(through_slot)
-}
-
-fn general(register: X86) -> Option<Register> {
-    register.is_gpr().then(|| u8::try_from(register.full_register().number()).ok().map(Register))?
+pub(super) fn general(register: X86) -> Option<Register> {
+    register.is_gpr().then(|| u16::try_from(register.full_register().number()).ok().map(Register))?
 }
 
 fn is_high_byte(register: X86) -> bool {
     matches!(register, X86::AH | X86::BH | X86::CH | X86::DH)
 }
 
-fn vector(register: X86) -> Option<u8> {
+pub(super) fn vector(register: X86) -> Option<u8> {
     register.is_vector_register().then(|| u8::try_from(register.number()).ok())?
-}
-
-/// The lane that holds byte `offset` of a vector, or for the upper half of a `zmm`, the last one followed.
-fn lane(vector: u8, offset: u8) -> Register {
-    Register::lane(vector, (offset / 8).min(Register::LANES - 1))
 }
 
 /// Our registers that make up one of the processor's.
 fn parts(register: X86) -> impl Iterator<Item = Register> {
     let size = u8::try_from(register.size()).unwrap_or(0);
-    let lanes = vector(register).into_iter().flat_map(move |it| pieces(size).map(move |(at, _)| lane(it, at)));
+    let lanes =
+        vector(register).into_iter().flat_map(move |it| pieces(size).map(move |(at, _)| Register::lane(it, at / 8)));
     general(register).into_iter().chain(register.is_st().then_some(Register::X87)).chain(lanes)
 }
 
-struct Emitter<'a> {
-    instruction: &'a Instruction,
-    ops: &'a mut Vec<Op>,
+pub(super) struct Emitter<'a> {
+    pub instruction: &'a Instruction,
+    pub ops: &'a mut Vec<Op>,
 }
 
 impl Emitter<'_> {
@@ -110,8 +120,9 @@ impl Emitter<'_> {
             }
             M::Lea => {
                 let address = self.address();
-                self.ops.push(Op::add(RESULT, address.base, address.offset));
-                self.write(RESULT.into(), 8)?;
+                let (to, width) = (general(self.instruction.op0_register())?, self.width(0).filter(|it| *it >= 4)?);
+                let right = Operand::Constant(address.offset);
+                self.ops.push(Op::Compute { to, how: Arithmetic::Add, left: address.base, right, width });
             }
             M::Push if self.instruction.stack_pointer_increment() == -8 => {
                 let from = self.read(0, SOURCE)?;
@@ -144,14 +155,19 @@ impl Emitter<'_> {
             }
             M::Ret => self.ops.extend([Op::add(RSP, RSP, 8), Op::Return]),
             M::Nop | M::Endbr64 | M::Vzeroupper => {}
-            M::Xorps | M::Pxor if self.instruction.op0_register() == self.instruction.op1_register() => {
-                self.ops.extend(parts(self.instruction.op0_register()).map(|to| Op::copy(to, Operand::Constant(0))));
+            M::Int3 | M::Ud1 | M::Ud2 | M::Hlt => self.ops.push(Op::Trap),
+            M::Movsb | M::Movsw | M::Movsd | M::Movsq if self.instruction.has_rep_prefix() => self.repeat(true),
+            M::Stosb | M::Stosw | M::Stosd | M::Stosq if self.instruction.has_rep_prefix() => self.repeat(false),
+            M::Inc => self.count(1)?,
+            M::Dec => self.count(u64::MAX)?,
+            _ if self.instruction.is_jcc_short_or_near() => self.branch(),
+            // Of what is left, only `cmov` has a condition and two operands.
+            _ if self.instruction.condition_code() != ConditionCode::None && self.instruction.op_count() == 2 => {
+                let to = general(self.instruction.op0_register()).filter(|_| self.width(0) == Some(8))?;
+                let other = self.read(1, SOURCE)?;
+                self.ops.push(Op::Select { to, between: [to.into(), other] });
             }
-            M::Movaps | M::Movups | M::Movapd | M::Movupd | M::Movdqa | M::Movdqu => self.move_vector()?,
-            M::Vmovaps | M::Vmovups | M::Vmovapd | M::Vmovupd | M::Vmovdqa | M::Vmovdqu => self.move_vector()?,
-            M::Movsb | M::Movsq if self.instruction.has_rep_prefix() => self.copy_block(),
-            _ if self.instruction.is_jcc_short_or_near() => self.branch()?,
-            _ => return None,
+            _ => self.vector_instruction()?,
         }
         Some(())
     }
@@ -168,14 +184,23 @@ impl Emitter<'_> {
             |access| !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess);
         let memory = match effects.used_memory() {
             [] => None,
-            [used] if instruction.op_kinds().any(|kind| kind == OpKind::Memory) => {
-                let size = u8::try_from(used.memory_size().size()).ok().filter(|size| *size > 0)?;
+            [used]
+                if instruction.op_kinds().any(|kind| kind == OpKind::Memory)
+                    && instruction.op_mask() == X86::None
+                    && used.access() != OpAccess::CondWrite
+                    && let Ok(size @ 1..) = u8::try_from(used.memory_size().size()) =>
+            {
                 Some((self.address(), size, used.access()))
             }
-            _ => return None,
+            _ => {
+                self.ops.push(Op::Unfollowed);
+                None
+            }
         };
         self.ops.push(Op::copy(RESULT, Operand::Unknown));
-        for used in effects.used_registers().iter().filter(|used| reads(used.access())) {
+        // A register that only says where memory is adds nothing to the value.
+        let is_address = |register| memory.is_some() && register == instruction.memory_base();
+        for used in effects.used_registers().iter().filter(|it| reads(it.access()) && !is_address(it.register())) {
             self.ops.extend(parts(used.register()).map(|from| Op::mix(RESULT, RESULT, from)));
         }
         if let Some((address, size, access)) = memory {
@@ -184,7 +209,8 @@ impl Emitter<'_> {
                 self.ops.extend([load, Op::mix(RESULT, RESULT, SOURCE)]);
             }
             for (offset, width) in pieces(size).filter(|_| writes(access)) {
-                self.ops.push(Op::Store { from: RESULT.into(), at: address.plus(offset.into()), width });
+                let at = address.plus(offset.into());
+                self.ops.push(Op::Store { from: RESULT.into(), at, width, how: Stored::piece(offset) });
             }
         }
         for used in effects.used_registers().iter().filter(|used| writes(used.access())) {
@@ -200,7 +226,7 @@ impl Emitter<'_> {
         Some(())
     }
 
-    fn address(&mut self) -> Address {
+    pub(super) fn address(&mut self) -> Address {
         let instruction = self.instruction;
         let register = |register: X86| match register {
             X86::None | X86::RIP => Operand::Constant(0),
@@ -214,9 +240,11 @@ impl Emitter<'_> {
             let right = Operand::Constant(instruction.memory_index_scale().ilog2().into());
             self.ops.extend([
                 Op::Compute { to: INDEX, how: Arithmetic::ShiftLeft, left, right, width: 8 },
-                Op::Compute { to: INDEX, how: Arithmetic::Add, left: base, right: INDEX.into(), width: 8 },
+                // The displacement goes first, as it says which object of a frame is indexed.
+                Op::add(BASE, base, instruction.memory_displacement64()),
+                Op::Compute { to: INDEX, how: Arithmetic::Add, left: BASE.into(), right: INDEX.into(), width: 8 },
             ]);
-            base = INDEX.into();
+            return Address::at(INDEX);
         }
         Address { base, offset: instruction.memory_displacement64() }
     }
@@ -231,7 +259,7 @@ impl Emitter<'_> {
     }
 
     /// An integer operand. One in memory is loaded into `scratch`.
-    fn read(&mut self, operand: u32, scratch: Register) -> Option<Operand> {
+    pub(super) fn read(&mut self, operand: u32, scratch: Register) -> Option<Operand> {
         let register = self.instruction.op_register(operand);
         Some(match self.instruction.op_kind(operand) {
             OpKind::Register if !is_high_byte(register) => general(register)?.into(),
@@ -246,10 +274,10 @@ impl Emitter<'_> {
     }
 
     /// Writes the low `width` bytes of `from` to the first operand.
-    fn write(&mut self, from: Operand, width: u8) -> Option<()> {
+    pub(super) fn write(&mut self, from: Operand, width: u8) -> Option<()> {
         let room = self.width(0)?;
         let op = if self.instruction.op0_kind() == OpKind::Memory {
-            Op::Store { from, at: self.address(), width: room }
+            Op::Store { from, at: self.address(), width: room, how: Stored::Alone }
         } else {
             let to = general(self.instruction.op0_register())?;
             // A write of one or two bytes leaves the rest of the register as it was.
@@ -261,7 +289,8 @@ impl Emitter<'_> {
 
     fn push(&mut self, from: Operand) {
         let below = 8u64.wrapping_neg();
-        self.ops.extend([Op::Store { from, at: Address::at(RSP).plus(below), width: 8 }, Op::add(RSP, RSP, below)]);
+        self.ops.push(Op::Store { from, at: Address::at(RSP).plus(below), width: 8, how: Stored::Pushed });
+        self.ops.push(Op::add(RSP, RSP, below));
     }
 
     fn pop(&mut self, to: Register) {
@@ -276,6 +305,11 @@ impl Emitter<'_> {
         {
             (left, right) = (Operand::Constant(0), Operand::Constant(0));
         }
+        // Moving the stack pointer takes no object's address, so the result must not pass through another register.
+        if keep_result && self.instruction.op0_register() == X86::RSP {
+            self.ops.extend([Op::Compute { to: RSP, how, left, right, width }, Op::FORGET_FLAGS]);
+            return Some(());
+        }
         let compute = Op::Compute { to: RESULT, how, left, right, width };
         self.ops.extend(match how {
             Arithmetic::Subtract => [Op::Compare { left, right, width }, compute],
@@ -287,57 +321,46 @@ impl Emitter<'_> {
         if keep_result { self.write(RESULT.into(), width) } else { Some(()) }
     }
 
-    fn branch(&mut self) -> Option<()> {
-        let (condition, when) = match self.instruction.condition_code() {
-            ConditionCode::e => (Condition::Equal, true),
-            ConditionCode::ne => (Condition::Equal, false),
-            ConditionCode::b => (Condition::Below, true),
-            ConditionCode::ae => (Condition::Below, false),
-            ConditionCode::be => (Condition::BelowOrEqual, true),
-            ConditionCode::a => (Condition::BelowOrEqual, false),
-            ConditionCode::l => (Condition::Less, true),
-            ConditionCode::ge => (Condition::Less, false),
-            ConditionCode::le => (Condition::LessOrEqual, true),
-            ConditionCode::g => (Condition::LessOrEqual, false),
-            _ => return None,
-        };
-        let branch =
-            Op::BranchOnZero { value: RESULT.into(), width: 1, when: false, to: self.instruction.near_branch64() };
-        self.ops.extend([Op::Test { to: RESULT, condition, when }, branch]);
-        Some(())
+    /// `inc` and `dec`. Loops test them only for zero, which a comparison with it decides.
+    fn count(&mut self, by: u64) -> Option<()> {
+        let (left, width) = (self.read(0, RESULT)?, self.width(0)?);
+        self.ops.extend([
+            Op::Compute { to: RESULT, how: Arithmetic::Add, left, right: Operand::Constant(by), width },
+            Op::Compare { left: RESULT.into(), right: Operand::Constant(0), width },
+        ]);
+        self.write(RESULT.into(), width)
     }
 
-    /// Moves a whole `xmm` or `ymm` lane by lane, so that pointers survive it.
-    fn move_vector(&mut self) -> Option<()> {
-        let instruction = self.instruction;
-        let (to, from) = (instruction.op0_register(), instruction.op1_register());
-        (instruction.op_mask() == X86::None && !to.is_zmm() && !from.is_zmm()).then_some(())?;
-        let size = u8::try_from(to.size().max(from.size())).ok()?;
-        let address = (vector(to).is_none() || vector(from).is_none()).then(|| self.address());
-        for (offset, width) in pieces(size) {
-            let at = address.map(|address| address.plus(offset.into()));
-            self.ops.push(match (vector(to), vector(from)) {
-                (Some(to), Some(from)) => Op::copy(lane(to, offset), lane(from, offset)),
-                (Some(to), None) => Op::Load { to: lane(to, offset), at: at?, width },
-                (None, from) => Op::Store { from: lane(from?, offset).into(), at: at?, width },
-            });
-        }
-        if instruction.encoding() != EncodingKind::Legacy && to.is_xmm() {
-            let to = vector(to)?;
-            self.ops.extend([16, 24].map(|offset| Op::copy(lane(to, offset), Operand::Constant(0))));
-        }
-        Some(())
+    fn branch(&mut self) {
+        let test = |condition, when| Op::Test { to: RESULT, condition, when };
+        self.ops.push(match self.instruction.condition_code() {
+            ConditionCode::e => test(Condition::Equal, true),
+            ConditionCode::ne => test(Condition::Equal, false),
+            ConditionCode::b => test(Condition::Below, true),
+            ConditionCode::ae => test(Condition::Below, false),
+            ConditionCode::be => test(Condition::BelowOrEqual, true),
+            ConditionCode::a => test(Condition::BelowOrEqual, false),
+            ConditionCode::l => test(Condition::Less, true),
+            ConditionCode::ge => test(Condition::Less, false),
+            ConditionCode::le => test(Condition::LessOrEqual, true),
+            ConditionCode::g => test(Condition::LessOrEqual, false),
+            _ => Op::copy(RESULT, Operand::Unknown),
+        });
+        let to = self.instruction.near_branch64();
+        self.ops.push(Op::BranchOnZero { value: RESULT.into(), width: 1, when: false, to });
     }
 
-    fn copy_block(&mut self) {
+    /// `rep movs`, or else `rep stos`.
+    fn repeat(&mut self, copies: bool) {
         let right = Operand::Constant(self.instruction.memory_size().size().max(1).ilog2().into());
         let advance = |to| Op::Compute { to, how: Arithmetic::Add, left: to.into(), right: RCX.into(), width: 8 };
-        self.ops.extend([
-            Op::Compute { to: RCX, how: Arithmetic::ShiftLeft, left: RCX.into(), right, width: 8 },
-            Op::Copy { to: RDI.into(), from: RSI.into(), length: RCX.into() },
-            advance(RDI),
-            advance(RSI),
-            Op::copy(RCX, Operand::Constant(0)),
-        ]);
+        let (to, length) = (RDI.into(), RCX.into());
+        self.ops.push(Op::Compute { to: RCX, how: Arithmetic::ShiftLeft, left: RCX.into(), right, width: 8 });
+        if copies {
+            self.ops.extend([Op::Copy { to, from: RSI.into(), length }, advance(RSI)]);
+        } else {
+            self.ops.push(Op::Fill { to, length });
+        }
+        self.ops.extend([advance(RDI), Op::copy(RCX, Operand::Constant(0))]);
     }
 }

@@ -1,0 +1,51 @@
+//! The kernels whose launches are looked for.
+
+use std::ops::RangeInclusive;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::analysis::launch::size::{Passed, SizeRange};
+
+/// The registered kernels of a file.
+#[derive(Default)]
+pub struct Kernels {
+    handles: HashSet<u64>,
+    /// The handle of every stub.
+    stubs: HashMap<u64, u64>,
+    /// By handle: what the stub shows of the arguments, for each kernel of which more is to be learnt.
+    wanted: HashMap<u64, Vec<(Passed, SizeRange)>>,
+    /// From the lowest wanted handle to the highest, which spares most numbers a search.
+    span: Option<RangeInclusive<u64>>,
+}
+
+impl Kernels {
+    pub fn add(&mut self, handle: u64, stub: u64) {
+        self.handles.insert(handle);
+        self.stubs.insert(stub, handle);
+    }
+
+    pub fn want(&mut self, wanted: HashMap<u64, Vec<(Passed, SizeRange)>>) {
+        self.span = wanted.keys().min().zip(wanted.keys().max()).map(|(first, last)| *first..=*last);
+        self.wanted = wanted;
+    }
+
+    pub(super) fn wanted(&self, handle: u64) -> Option<&[(Passed, SizeRange)]> {
+        if !self.span.as_ref()?.contains(&handle) {
+            return None;
+        }
+        self.wanted.get(&handle).map(Vec::as_slice)
+    }
+
+    pub(super) fn any_wanted(&self, test: impl Fn(u64) -> bool) -> bool {
+        self.wanted.keys().copied().any(test)
+    }
+
+    pub(super) fn handle_of_stub(&self, address: u64) -> Option<u64> {
+        self.stubs.get(&address).copied()
+    }
+
+    /// The handle of the kernel that code names by `address`, which may be that of its stub.
+    pub(super) fn named_by(&self, address: u64) -> Option<u64> {
+        self.handles.get(&address).copied().or_else(|| self.handle_of_stub(address))
+    }
+}
