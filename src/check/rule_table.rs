@@ -33,8 +33,13 @@ rules! {
     symptom: "The runtime copies the device's size and checks nothing: wrong results or a GPU fault."
     fix: "Give the type one size in every pass: no long double, and no member or typedef that depends on __HIP_DEVICE_COMPILE__, the architecture or the wave size."
 
+    ArgUnset "arg-unset" Warning
+    when: "A kernel computes with the last bytes of an argument, and no launch that was found stores them."
+    symptom: "The kernel gets whatever was on the host's stack. That is harmless only if it then ignores the value."
+    fix: "Initialize the whole argument, and check that its type has one size in the host and device passes."
+
     ArgLayout "arg-layout" Error
-    when: "An argument has one size on both sides, but debug information shows a member at another offset or of another type."
+    when: "An argument has one size on both sides, but debug information shows a member at another offset or of another type, or a launch function from `gfxbin embed` has another argument in its place."
     symptom: "The kernel reads other bytes than the host wrote: wrong results, with no error."
     fix: "Declare the type in the same way in the host and device passes."
 

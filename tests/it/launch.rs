@@ -72,7 +72,8 @@ fn the_type_of_a_lambda_is_found_in_the_debug_information_of_the_host() {
     assert_eq!(rules(&answer), ["arg-size"]);
     let inspected = gfxbin("inspect --format json --target gfx90a --kernel capture launch/capture.o").exits(0).json();
     let argument = &inspected["entries"][0]["code_object"]["kernels"][0]["host"]["arguments"][0];
-    assert_eq!((&argument["size"], &argument["evidence"]), (&json!({"min": 40, "max": 40}), &json!("debug-info")));
+    assert_eq!(argument["size"], json!({"min": 40, "max": 40}));
+    assert!(argument["type_name"].is_string(), "only the host's definition names the type: {argument}");
 }
 
 #[test]
@@ -89,8 +90,80 @@ fn a_separate_debug_file_counts_only_if_it_is_the_linked_one() {
         sandbox.gfxbin("validate lib.so").status
     };
     assert_eq!(status(&debug), 1);
-    debug.push(0);
+    let id = debug.windows(8).position(|id| id == 0x0123_4567_89ab_cdef_u64.to_be_bytes()).unwrap();
+    debug[id] ^= 1;
     assert_eq!(status(&debug), 0);
+}
+
+#[test]
+fn debug_files_are_found_by_build_id_as_split_dwarf_and_as_pdb() {
+    let mut unlinked = fixture("launch/hidden-size.so");
+    let link = unlinked.windows(14).position(|name| name == b".gnu_debuglink").unwrap();
+    unlinked[link + 1] = b'x';
+    let (split, dll) = (fixture("launch/split.so"), fixture("launch/hidden-size.dll"));
+    for (name, binary, place, debug) in [
+        ("usr/lib/lib.so", &unlinked, "usr/lib/debug/.build-id/01/23456789abcdef.debug", "hidden-size.debug"),
+        ("lib.so", &split, "split.dwo", "split.dwo"),
+        ("lib.so", &split, "lib.so.dwp", "split.dwp"),
+        ("lib.dll", &dll, "hidden-size.pdb", "hidden-size.pdb"),
+    ] {
+        let (alone, command) = (Sandbox::new().with(name, binary), format!("validate --format json {name}"));
+        alone.gfxbin(&command).exits(0);
+        let answer = alone.with(place, fixture(&format!("launch/{debug}"))).gfxbin(&command).exits(1).json();
+        assert_eq!(
+            answer["findings"][0]["message"],
+            "args[0] of reduce (Tile) is 260 bytes on the host and 256 on the device"
+        );
+    }
+}
+
+#[test]
+fn debug_files_that_cannot_be_used_are_named() {
+    let (dll, pdb) = (fixture("launch/hidden-size.dll"), fixture("launch/hidden-size.pdb"));
+    let mut rebuilt = dll.clone();
+    let guid = rebuilt.windows(4).position(|magic| magic == b"RSDS").unwrap() + 4;
+    rebuilt[guid] ^= 1;
+    for (binary, debug, reason) in [
+        (&rebuilt, &pdb[..], "the debug file lib.pdb is from another build"),
+        (&dll, &pdb[..5000], "the PDB file"),
+        (&fixture("launch/split.so"), &[], "some of its .dwo files were not found"),
+    ] {
+        let report = Sandbox::new().with("lib", binary).with("lib.pdb", debug).gfxbin("validate lib").exits(0).stdout;
+        assert!(report.contains(reason), "{report}");
+    }
+}
+
+#[test]
+fn a_launch_shows_the_size_of_what_its_stub_never_touches() {
+    let kinds = ["captured", "chosen", "constructed", "copied", "handed_down"];
+    for name in ["sites.so", "sites-unoptimized.so", "sites-aarch64.so", "sites.dll"] {
+        let answer = validate(name, 1);
+        let errors = answer["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] == "error");
+        let blamed: String = errors.map(|finding| finding["kernels"].to_string()).collect();
+        let is_blamed =
+            |side: &str, kind: &str| blamed.contains(&format!("_ZN{}{side}{}{kind}", side.len(), kind.len()));
+        for kind in kinds {
+            assert!(is_blamed("host", kind) && is_blamed("device", kind), "{name}: {kind}: {blamed}");
+        }
+        assert!(is_blamed("host", "never_launched"), "{name}");
+        assert!(!blamed.contains("_ZN5agree"), "{name}: {blamed}");
+    }
+    snapshot!("sites", gfxbin("validate launch/sites.dll").exits(1));
+}
+
+#[test]
+fn a_library_with_no_section_table_is_checked_all_the_same() {
+    type Header = FileHeader64<LittleEndian>;
+    let without_sections = |name: &str| {
+        let mut bytes = fixture(&format!("launch/{name}"));
+        put(&mut bytes, offset_of!(Header, e_shoff) as u64, &[0; 8]);
+        put(&mut bytes, offset_of!(Header, e_shnum) as u64, &[0; 4]);
+        bytes
+    };
+    for (name, status) in [("clean.so", 0), ("clean-aarch64.so", 0), ("arg-size.so", 1), ("sites.so", 1)] {
+        let (whole, stripped) = (validate(name, status), validate_bytes(&without_sections(name), status));
+        assert_eq!((rules(&stripped), &stripped["summary"]), (rules(&whole), &whole["summary"]), "{name}");
+    }
 }
 
 #[test]
@@ -181,7 +254,7 @@ proptest! {
 
     #[test]
     fn damaged_host_files_never_panic(
-        name in prop::sample::select(&["rdc.so", "arg-layout.o", "clean-aarch64.so", "arguments-aarch64.o", "clean.dll", "clean.obj"][..]),
+        name in prop::sample::select(&["rdc.so", "arg-layout.o", "clean-aarch64.so", "arguments-aarch64.o", "clean.dll", "clean.obj", "sites.so", "sites-aarch64.so", "sites.dll"][..]),
         edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![Just(0xff), any::<u8>()], 1..9_usize), 1..12),
     ) {
         let mut bytes = fixture(&format!("launch/{name}"));

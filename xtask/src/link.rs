@@ -45,7 +45,7 @@ pub fn library(shell: &Shell, version: u32, host: Host, object: &Path, flags: &[
     let names = undefined(shell, &version, object)?.join("\n");
     shell.write_file(&exports, format!("LIBRARY amdhip64.dll\nEXPORTS\n{names}\n"))?;
     cmd!(shell, "llvm-dlltool-{version} -m i386:x86-64 -d {exports} -l {imports}").quiet().run()?;
-    let debug = (!flags.contains(&"-s")).then_some("/debug:dwarf");
+    let debug = (!flags.contains(&"-s") && !flags.contains(&"/debug")).then_some("/debug:dwarf");
     let objects = flags.iter().filter(|flag| !flag.starts_with('-'));
     let options = "/dll /noentry /nodefaultlib /noimplib /brepro /opt:noref /ignore:longsections".split(' ');
     let output = [OsStr::new("/out:"), output.as_os_str()].join(OsStr::new(""));

@@ -52,6 +52,8 @@ pub struct Function<'a> {
     pub argument_loads: Vec<ArgumentLoad>,
     /// The loaded bytes that each operand reads. Only the first dword of each is certain to matter.
     pub argument_uses: Vec<Range<u64>>,
+    /// Those among them that are not copies to a vector register, with which padding may go along.
+    pub computed_arguments: Vec<Range<u64>>,
     /// Whether it sets its own number of VGPRs.
     pub allocates_vgprs: bool,
     pub(super) counts: Counts,
@@ -84,6 +86,7 @@ impl<'a> Function<'a> {
             scratch: Vec::new(),
             argument_loads: Vec::new(),
             argument_uses: Vec::new(),
+            computed_arguments: Vec::new(),
             allocates_vgprs: false,
             counts: Counts::default(),
             exits: false,

@@ -195,7 +195,11 @@ impl<'a> Walk<'_, 'a> {
             count += 1;
         }
         self.scalars.mark_used(sgpr_set(registers.first, count));
-        self.function.argument_uses.push(u64::from(offset)..u64::from(offset) + 4 * u64::from(count));
+        let bytes = u64::from(offset)..u64::from(offset) + 4 * u64::from(count);
+        if !["_mov_", "accvgpr_write"].iter().any(|copy| instruction.mnemonic().contains(copy)) {
+            self.function.computed_arguments.push(bytes.clone());
+        }
+        self.function.argument_uses.push(bytes);
     }
 
     /// Buffer instructions have no footprint, since their modifiers size their operands, so each comes here.

@@ -72,7 +72,7 @@ fn is_as_entered(machine: &Machine) -> bool {
             || Register(number) == abi.stack_pointer
             || state.get(Register(number)) == Value::Preserved
     };
-    machine.stack_pointer() == Some(machine.entry_stack())
+    machine.stack_pointer() == Some(machine.abi.entry_stack())
         && state.memory.from(0).is_empty()
         && abi.argument_registers.iter().copied().all(is_passed)
         && (0..Register::GENERAL).all(is_kept)

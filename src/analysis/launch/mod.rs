@@ -27,6 +27,7 @@ mod registration;
 mod signature;
 mod site;
 mod size;
+mod stated;
 mod stub;
 mod wrapper;
 
@@ -39,7 +40,8 @@ use rayon::prelude::*;
 pub use registration::{RegisteredKernel, RegisteredVariable, Registrations};
 pub use signature::{Evidence, HostArgument, Signature};
 use site::{Kernels, Launchers};
-pub use size::SizeRange;
+pub use size::{SizeRange, Stores};
+pub use stated::StatedArgument;
 pub use wrapper::{Pointee, Wrapper, WrapperKind, wrappers};
 
 use crate::Result;
@@ -169,13 +171,23 @@ impl<'data> HostCode<'data> {
         }
     }
 
+    fn stated_arguments(&self, kernel: &RegisteredKernel) -> Option<Vec<StatedArgument>> {
+        let address = kernel.stub_name?;
+        let after_name = address.checked_add(self.image.name(address)?.len() as u64 + 1)?;
+        StatedArgument::parse(self.image.name(after_name)?)
+    }
+
     fn read_stubs(&self, abi: &'static Abi, registrations: &Registrations) -> Vec<Signature> {
         let read = |machine: &mut Machine, kernel: &RegisteredKernel| {
             let stub = stub::address(&self.image, kernel.handle);
-            Signature::combine(
+            let mut signature = Signature::combine(
                 stub.and_then(|stub| stub::read(machine, stub, kernel.handle, self.steps_per_stub)),
                 mangled::parameters(kernel.name, abi.windows_types),
-            )
+            );
+            if let Some(stated) = self.stated_arguments(kernel) {
+                signature.state(stated);
+            }
+            signature
         };
         registrations.kernels.par_iter().with_min_len(64).map_init(|| Machine::new(&self.image, abi), read).collect()
     }

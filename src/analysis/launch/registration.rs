@@ -31,6 +31,8 @@ pub struct RegisteredKernel<'data> {
     pub name: &'data str,
     /// The address by which host code names the kernel.
     pub handle: u64,
+    /// The address of the name that is given for its stub.
+    pub(super) stub_name: Option<u64>,
 }
 
 /// A device variable that the host can reach.
@@ -109,7 +111,10 @@ fn follow<'data>(
         let mut constant = |index| machine.argument(index).constant();
         let (name, size, managed) = match import {
             Import::RegisterFunction => {
-                found.kernels.push(RegisteredKernel { name: image.name(constant(3)?)?, handle: constant(1)? });
+                let (name, handle) = (image.name(constant(3)?)?, constant(1)?);
+                // Compilers give the kernel's own name twice.
+                let stub_name = constant(2).filter(|address| Some(*address) != constant(3));
+                found.kernels.push(RegisteredKernel { name, handle, stub_name });
                 continue;
             }
             Import::RegisterVariable => (constant(2)?, constant(5), false),

@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::debug::Function;
 use super::mangled::ParameterType;
 use super::site::SiteArgument;
-use super::size::{Passed, SizeRange};
+use super::size::{Passed, SizeRange, Stores};
+use super::stated::StatedArgument;
 use super::stub::StubArgument;
 
 /// Where an argument's size comes from.
@@ -47,8 +48,8 @@ pub struct HostArgument {
     pub size: SizeRange,
     /// The most exact evidence for that size.
     pub evidence: Evidence,
-    /// The offset from which no launch stores any of its bytes, if every launch that was found shows that.
-    pub stored: Option<u64>,
+    /// What is stored of it, if the stub shows that, or every launch that was found.
+    pub stores: Option<Stores>,
     passed: Passed,
     /// Whether a launch that passes it was read.
     was_launched: bool,
@@ -65,6 +66,8 @@ pub struct Signature {
     pub arguments: Option<Vec<HostArgument>>,
     /// The kernel's declaration with the host's types, and one parameter for each argument.
     pub debug: Option<Function>,
+    /// What a launch function that `gfxbin embed` wrote states of its arguments.
+    pub stated: Option<Vec<StatedArgument>>,
 }
 
 impl Signature {
@@ -79,11 +82,11 @@ impl Signature {
             (None, None) => return Self::default(),
         };
         let mut arguments = Vec::with_capacity(from_stub.len());
-        for StubArgument { size, passed, stored } in from_stub {
+        for StubArgument { size, passed, stores } in from_stub {
             arguments.push(HostArgument {
                 size,
                 evidence: Evidence::Stub,
-                stored,
+                stores,
                 passed,
                 was_launched: false,
                 type_identity: None,
@@ -96,7 +99,17 @@ impl Signature {
                 None => argument.type_identity = parameter.identity,
             }
         }
-        Self { stub_decoded, arguments: Some(arguments), debug: None }
+        Self { stub_decoded, arguments: Some(arguments), ..Self::default() }
+    }
+
+    /// Takes the sizes that a registration states in place of those that were measured.
+    pub(super) fn state(&mut self, stated: Vec<StatedArgument>) {
+        let exactly = |argument: &StatedArgument| StubArgument {
+            size: SizeRange::exactly(argument.size),
+            ..StubArgument::UNKNOWN
+        };
+        self.arguments = Self::combine(Some(stated.iter().map(exactly).collect()), None).arguments;
+        self.stated = Some(stated);
     }
 
     /// Adds the kernel's declaration, as [`HostTypes::translate`](super::debug::HostTypes::translate) gives it.
@@ -124,15 +137,15 @@ impl Signature {
     /// Adds what the kernel's launches show. Where they contradict each other or the stub, one was misread, and none is used.
     pub(super) fn add_sites(&mut self, sites: &[Vec<SiteArgument>]) {
         for (index, argument) in self.arguments.iter_mut().flatten().enumerate() {
-            let (mut size, mut stored) = (argument.size, Some(0));
+            let (mut size, mut stores) = (argument.size, Some(Stores { end: 0, is_one_object: true }));
             for seen in sites.iter().filter_map(|site| site.get(index)) {
                 size = size.intersect(seen.size);
-                stored = stored.zip(seen.stored).map(|(one, other)| one.max(other));
+                stores = stores.zip(seen.stores).map(|(one, other)| one.with(other));
             }
             argument.was_launched = size.max.is_some();
             if !size.is_empty() {
                 argument.narrow(size, Evidence::LaunchSite);
-                argument.stored = argument.stored.or(stored);
+                argument.stores = argument.stores.or(stores);
             }
         }
     }

@@ -65,3 +65,19 @@ pub(super) enum Passed {
     /// It gets their address.
     ByReference,
 }
+
+/// What the host stores of an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stores {
+    /// The offset from which it stores no byte.
+    pub end: u64,
+    /// Whether one copy or one constructor stores them all, so that no member was left out by choice.
+    pub is_one_object: bool,
+}
+
+impl Stores {
+    /// What holds of two launches.
+    pub(super) fn with(self, other: Self) -> Self {
+        Self { end: self.end.max(other.end), is_one_object: self.is_one_object && other.is_one_object }
+    }
+}

@@ -6,7 +6,7 @@
 
 use super::image::{Image, Import};
 use super::machine::{Abi, CALLER_STACK, Cell, Event, Machine, Memory, Origin, Value};
-use super::size::{Passed, SizeRange};
+use super::size::{Passed, SizeRange, Stores};
 
 /// The steps that it takes to get from the launch to the end of a stub.
 const EPILOGUE_STEPS: u64 = 40;
@@ -24,12 +24,12 @@ pub(super) fn address(image: &Image, handle: u64) -> Option<u64> {
 pub(super) struct StubArgument {
     pub size: SizeRange,
     pub passed: Passed,
-    /// For one that it copies, the offset from which it stores no byte.
-    pub stored: Option<u64>,
+    /// Known for one that it copies.
+    pub stores: Option<Stores>,
 }
 
 impl StubArgument {
-    pub const UNKNOWN: Self = Self { size: SizeRange::ANY, passed: Passed::Copied, stored: None };
+    pub const UNKNOWN: Self = Self { size: SizeRange::ANY, passed: Passed::Copied, stores: None };
 }
 
 /// The arguments that the stub of `kernel` passes, if it can be followed.
@@ -49,7 +49,7 @@ pub(super) fn read(machine: &mut Machine, stub: u64, kernel: u64, steps: u64) ->
             }
             Import::SetupArgument => {
                 let size = SizeRange::exactly(machine.argument(1).constant()?);
-                stated.push(StubArgument { size, passed: Passed::Copied, stored: None });
+                stated.push(StubArgument { size, passed: Passed::Copied, stores: None });
                 result = Value::Constant(0);
             }
             Import::LaunchByPointer | Import::LaunchKernel if machine.argument(0) != Value::Constant(kernel) => {
@@ -69,7 +69,7 @@ pub(super) fn read(machine: &mut Machine, stub: u64, kernel: u64, steps: u64) ->
     if machine.finish_call(Value::Unknown) {
         machine.run();
     }
-    objects.extend([array, machine.entry_stack()]);
+    objects.extend([array, machine.abi.entry_stack()]);
     Some(Frame::read(&machine.state.memory, machine.abi, array, objects)?.arguments())
 }
 
@@ -128,7 +128,7 @@ impl<'a> Frame<'a> {
         // and whether every argument in between is known to have come in a register.
         let mut next: Option<(u64, Option<u64>)> = None;
         let mut adjacent = false;
-        for (place, StubArgument { size, passed, stored }) in self.arguments.iter().zip(&mut arguments).rev() {
+        for (place, StubArgument { size, passed, stores }) in self.arguments.iter().zip(&mut arguments).rev() {
             let mut slot_size = None;
             let origin = match *place {
                 Place::Referenced(origin) => {
@@ -140,7 +140,15 @@ impl<'a> Frame<'a> {
                     (*size, origin) = self.copied(address);
                     let limit = address + size.max.unwrap_or(0);
                     let cells = self.memory.from(address).iter().take_while(|cell| cell.address < limit);
-                    *stored = cells.last().map(|last| last.end().min(limit) - address);
+                    *stores =
+                        cells.last().map(|it| Stores { end: it.end().min(limit) - address, is_one_object: false });
+                    // Where a small structure comes with all its padding, the stub stores that too.
+                    if let Some(Stores { end: end @ ..SLOT, .. }) = *stores
+                        && self.abi.widens_small_structures
+                        && size.min == end
+                    {
+                        size.max = size.max.min(Some(end.next_power_of_two()));
+                    }
                     origin
                 }
                 Place::Left(offset) => {

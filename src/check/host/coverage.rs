@@ -2,7 +2,8 @@
 
 use super::Versions;
 use crate::{
-    analysis::launch::{Pointee, WrapperKind},
+    analysis::launch::{HostArgument, Pointee, WrapperKind},
+    base::demangle,
     check::Summary,
     model::artifact::{HostKernel, HostSide},
 };
@@ -47,10 +48,7 @@ pub(super) fn count_arguments(kernel: &HostKernel<'_>, versions: &Versions<'_>, 
         (Some(passed), Some(_)) => {
             summary.arguments_size_exact += passed.iter().filter(|it| it.size.is_exact()).count();
             let bounded = passed.iter().filter(|it| it.size.max.is_some()).count();
-            let reason = match kernel.signature.debug {
-                Some(_) => "neither the host code nor its debug information shows the size",
-                None => "the host code does not show the size (build with -g to check it)",
-            };
+            let reason = why_unbounded(kernel, passed);
             (passed.len(), bounded, reason)
         }
     };
@@ -58,5 +56,19 @@ pub(super) fn count_arguments(kernel: &HostKernel<'_>, versions: &Versions<'_>, 
     summary.arguments_size_checked += checked;
     if checked < total {
         summary.leave_unchecked("argument", reason, total - checked);
+    }
+}
+
+fn why_unbounded(kernel: &HostKernel<'_>, passed: &[HostArgument]) -> &'static str {
+    let Some(index) = passed.iter().position(|argument| argument.size.max.is_none()) else { return "" };
+    if kernel.signature.debug.is_some() {
+        return "neither the host code nor its debug information shows the size";
+    }
+    // Debug information leaves out a lambda that is written inside a launch.
+    let types = demangle::parameters(kernel.name).unwrap_or_default();
+    if types.get(index).is_some_and(|name| name.ends_with('}')) {
+        "no launch was found that shows the size of the lambda"
+    } else {
+        "no launch was found that shows the size (a build with -g can show it)"
     }
 }

@@ -1,10 +1,13 @@
-//! Where both sides have DWARF: do arguments of one size also have their members in the same places?
+//! Do arguments of one size also mean the same? Debug information shows that, and the registrations that `embed` writes.
 
 use std::collections::HashMap;
 
 use super::{Target, arguments::ArgumentName};
 use crate::{
-    analysis::launch::debug::{Class, Function, Member, Parameter},
+    analysis::launch::{
+        StatedArgument,
+        debug::{Class, Function, Member, Parameter},
+    },
     check::{Checked, Fault, Rule},
     model::artifact::{HostModule, MachineCode, kernel_declarations},
 };
@@ -14,8 +17,19 @@ const NARROWEST_COMPARED_FLOAT: u64 = 32;
 
 pub(super) fn check(modules: &[&HostModule<'_>], targets: &[Target<'_>], checked: &mut Checked) {
     let kernels = modules.iter().flat_map(|module| &module.kernels).filter(|kernel| !kernel.shadowed);
-    let declared: Vec<_> = kernels.filter_map(|kernel| Some((kernel.name, kernel.signature.debug.as_ref()?))).collect();
-    for Target { device, .. } in targets.iter().filter(|_| !declared.is_empty()) {
+    let mut declared = Vec::new();
+    for kernel in kernels {
+        if let Some(stated) = &kernel.signature.stated {
+            for target in targets {
+                check_stated(kernel.name, stated, target, checked);
+            }
+        }
+        declared.extend(kernel.signature.debug.as_ref().map(|function| (kernel.name, function)));
+    }
+    if declared.is_empty() {
+        return;
+    }
+    for Target { device, .. } in targets {
         match kernel_declarations(&device.object, &device.symbols, &device.metadata.kernels) {
             Err(error) => checked.summary.leave_unchecked("code object", &error.cause().to_string(), 1),
             Ok(functions) => {
@@ -24,6 +38,33 @@ pub(super) fn check(modules: &[&HostModule<'_>], targets: &[Target<'_>], checked
                     check_kernel(name, host, on_device, device, &mut checked.faults);
                 }
             }
+        }
+    }
+}
+
+fn check_stated(name: &str, stated: &[StatedArgument], target: &Target<'_>, checked: &mut Checked) {
+    let Some(kernel) = target.kernels.get(name) else { return };
+    let read = match StatedArgument::all_of(kernel) {
+        Ok(read) => read,
+        Err(error) => return checked.summary.leave_unchecked("kernel", &error.cause().to_string(), 1),
+    };
+    // Other sizes are findings of their own.
+    if !stated.iter().map(|it| it.size).eq(read.iter().map(|it| it.size)) {
+        return;
+    }
+    for (index, (host, device)) in stated.iter().zip(&read).enumerate() {
+        // A new name alone changes nothing. One that has moved to another argument does.
+        let has_moved = host.name.is_some() && read.iter().any(|other| other.name == host.name);
+        let mut fields = vec![(&host.kind, &device.kind), (&host.number, &device.number)];
+        if has_moved {
+            fields.insert(0, (&host.name, &device.name));
+        }
+        let mut known = fields.into_iter().filter_map(|(host, device)| host.as_ref().zip(device.as_ref()));
+        if let Some((passed, read)) = known.find(|(passed, read)| passed != read) {
+            let argument = ArgumentName::of(name, index, None);
+            let message = format!("{argument} is `{passed}` in its launch function and `{read}` on the device");
+            let fault = target.device.fault(Rule::ArgLayout, message).for_kernel(name).caused_by(name);
+            checked.faults.push(fault.with_detail(format!("{}; run `gfxbin embed` again", argument.place())));
         }
     }
 }

@@ -7,6 +7,7 @@ pub(super) mod linking;
 mod names;
 mod openmp;
 mod twin;
+mod unset;
 mod wrappers;
 
 use std::sync::OnceLock;
@@ -104,6 +105,7 @@ impl<'a> Hosts<'a> {
         names::check_absent_kernels(&absent, self.launched, &modules, &targets, &mut checked.faults);
         names::check_variables(&modules, &targets, &mut checked.faults);
         layout::check(&modules, &targets, checked);
+        unset::check(&modules, &targets, checked);
         if positions.iter().filter_map(|(side, _)| self.sides.get(*side)).any(|side| !side.decodable) {
             self.check_without_registrations(&targets, checked);
         }

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Error, Result,
+    analysis::launch::StatedArgument,
     base::demangle,
     format::code_object::{CodeObject, SymbolKind},
     model::artifact::Content,
@@ -29,6 +30,9 @@ pub struct Binding {
     pub targets: Vec<TargetId>,
     #[serde(skip)]
     pub(super) parameters: Vec<Parameter>,
+    /// What its registration states of the arguments.
+    #[serde(skip)]
+    pub(super) statement: String,
 }
 
 /// A device variable that every target has, with one size.
@@ -114,6 +118,7 @@ impl Gathered {
                     identifier: String::new(),
                     targets: Vec::new(),
                     parameters: c_types::parameters(kernel)?,
+                    statement: StatedArgument::statement(&StatedArgument::all_of(kernel)?),
                 }),
             };
             if !known.parameters.iter().map(|it| (it.offset, it.size)).eq(c_types::layout(kernel)?) {

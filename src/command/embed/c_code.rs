@@ -106,7 +106,6 @@ impl Bindings {
         Ok(format!("{BANNER}\n#include \"{header}\"\n\n{}", with_c_linkage(&body)))
     }
 
-    /// The array is volatile because GCC would otherwise fill it through vector registers, which `validate` cannot follow.
     fn launch_code(&self, kernel: &Binding) -> String {
         let (prefix, id) = (self.prefix(), &kernel.identifier);
         let names: Vec<_> = (0..kernel.parameters.len()).map(|index| format!("arg{index}")).collect();
@@ -120,12 +119,12 @@ impl Bindings {
         format!(
             "
 static int {prefix}_stub_{id}({own}) {{
-    void *volatile arguments[{slots}];
+    void *arguments[{slots}];
     gfxbin_dim3 grid, block;
     size_t shared_bytes;
     void *stream;
 {fill}    __hipPopCallConfiguration(&grid, &block, &shared_bytes, &stream);
-    return hipLaunchKernel(&{prefix}_kernel_{id}, grid, block, (void **)(uintptr_t)arguments, shared_bytes, stream);
+    return hipLaunchKernel(&{prefix}_kernel_{id}, grid, block, arguments, shared_bytes, stream);
 }}
 const gfxbin_kernel {prefix}_kernel_{id} = (gfxbin_kernel){prefix}_stub_{id};
 
@@ -140,9 +139,12 @@ int {prefix}_launch_{id}(gfxbin_launch launch{after_launch}) {{
     fn registration(&self) -> String {
         let (prefix, wrapper) = (self.prefix(), wrapper_symbol(&self.symbol));
         let (mut variables, mut calls) = (String::new(), String::new());
-        for Binding { identifier: id, .. } in &self.kernels {
+        for Binding { identifier: id, statement, .. } in &self.kernels {
+            let statement = c_names::string(statement);
+            variables +=
+                &format!("static const char {prefix}_stated_{id}[] = {prefix}_name_{id} \"\\0\" {statement};\n");
             calls += &format!(
-                "    __hipRegisterFunction(module, &{prefix}_kernel_{id}, {prefix}_name_{id}, {prefix}_name_{id}, -1, 0, 0, 0, 0, 0);\n"
+                "    __hipRegisterFunction(module, &{prefix}_kernel_{id}, {prefix}_stated_{id}, {prefix}_name_{id}, -1, 0, 0, 0, 0, 0);\n"
             );
         }
         for variable in &self.variables {

@@ -31,7 +31,7 @@ inline void apply() {
 }
 void launch_each() { apply(); }
 
-// Too large for registers, so only debug information shows that the host's closure is the larger.
+// Too large for registers, so the stub does not show that the host's closure is the larger.
 void capture(double second) {
     double first[4] = {};
     auto body = [=] {

@@ -95,11 +95,7 @@ impl Bench<'_> {
         let counts = ["registered_kernels", "stubs_decoded", "registered_variables", "arguments"]
             .map(|key| summary[key].as_u64());
         ensure!(counts == [KERNELS, KERNELS, 1, ARGUMENTS].map(Some), "validate leaves stubs unchecked: {summary}");
-        // Nothing limits the size of a struct that is passed by reference, or last on the stack.
-        ensure!(
-            summary["arguments_size_checked"].as_u64() >= Some(ARGUMENTS - 2),
-            "too few sizes are checked: {summary}"
-        );
+        ensure!(summary["arguments_size_exact"] == ARGUMENTS, "too few sizes are checked: {summary}");
         Ok(())
     }
 
@@ -161,7 +157,33 @@ impl Bench<'_> {
         silent(cmd!(self.shell, "{gfxbin} embed other-arguments.hsaco -o demo.o"))?;
         self.compile("cc -O2 -shared -fPIC demo.c demo.o -o stale.so")?;
         ensure!(self.validation("stale.so")?["findings"][0]["rule"] == "arg-size", "validate passes stale stubs");
+        self.change_arguments_of_one_size()?;
         println!("ok  planted faults are caught");
+        Ok(())
+    }
+
+    /// Launch functions that were written for the first of these kernels are linked with each of them.
+    fn change_arguments_of_one_size(&self) -> Result<()> {
+        let (shell, gfxbin) = (&self.shell, self.gfxbin);
+        for (index, (parameters, rule)) in [
+            ("global float* x, long n, float by, int rows, int columns", None),
+            ("global float* y, long count, float scale, uint height, int width", None),
+            ("global float* x, long n, float by, int columns, int rows", Some("arg-layout")),
+            ("long a, global float* b, float by, int rows, int columns", Some("arg-layout")),
+            ("global float* x, long n, int by, int rows, int columns", Some("arg-layout")),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            shell.write_file("k.cl", format!("kernel void k({parameters}) {{}}"))?;
+            let flags = "--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 -cl-kernel-arg-info".split(' ');
+            silent(cmd!(shell, "clang-22 {flags...} k.cl -o k.hsaco"))?;
+            let bindings: &[&str] = if index == 0 { &["--header", "k.h", "--source", "k.c"] } else { &[] };
+            silent(cmd!(shell, "{gfxbin} embed k.hsaco -o k.o {bindings...}"))?;
+            self.compile("cc -O2 -shared -fPIC -s k.c k.o -o k.so")?;
+            let findings = &self.validation("k.so")?["findings"];
+            ensure!(findings[0]["rule"].as_str() == rule, "for k({parameters}), validate finds {findings}");
+        }
         Ok(())
     }
 

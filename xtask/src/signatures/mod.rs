@@ -1,13 +1,17 @@
 //! Builds random kernel signatures in many ways, and checks `validate` against the faults planted in them.
 
+mod launch;
 mod source;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use serde_json::Value;
-use source::{Fault, Source};
+use source::{Fault, Kind, Limits, Source};
 use xshell::{Shell, cmd};
 
 use crate::{
@@ -26,6 +30,9 @@ pub struct Options {
     /// Kernels in each build; every third has a fault
     #[arg(long, default_value_t = 60)]
     kernels: usize,
+    /// Leave out the builds with debug information
+    #[arg(long)]
+    stripped: bool,
 }
 
 /// One way to compile and link.
@@ -45,10 +52,18 @@ enum Linking {
     Program,
 }
 
+#[derive(Default, Clone, Copy)]
+struct Count {
+    planted: usize,
+    caught: usize,
+    /// Those caught as errors, and not only by a warning.
+    errors: usize,
+}
+
 #[derive(Default)]
 struct Tally {
-    /// Caught and planted, by debug information, host and kind.
-    faults: BTreeMap<(bool, Host, Fault), (usize, usize)>,
+    /// By debug information, host and kind.
+    faults: BTreeMap<(bool, Host, Fault), Count>,
     clean: usize,
     stubs: u64,
     decoded: u64,
@@ -64,9 +79,12 @@ pub fn run(options: &Options) -> Result<()> {
     let mut rng = Rng::with_seed(options.seed);
     let mut tally = Tally::default();
     for (index, build) in builds(&mut rng).iter().enumerate() {
+        if build.debug && options.stripped {
+            continue;
+        }
         // For Windows, clang 15 really does lay out some structures differently on the device.
         let plain_layouts = (build.clang, build.host) == (15, Host::Windows);
-        let source = source::generate(&mut rng, options.kernels, plain_layouts);
+        let source = source::generate(&mut rng, options.kernels, Limits { plain_layouts, launch_faults: !build.debug });
         let binary = directory.join(format!("{index}.bin"));
         let validate = cmd!(shell, "{gfxbin} validate --format json {binary}").quiet().ignore_status();
         let failures = match build.make(&shell, &source, &binary) {
@@ -136,7 +154,14 @@ impl Build {
         shell.write_file(&path, &source.text)?;
         let compiler = fixtures::hip(shell, self.clang, &["gfx90a"]).args(self.host.flags()).args(&self.flags);
         let header = project::root().join("testdata/src/hip.h");
-        compiler.args(["-w", "-include"]).arg(header).arg("-c").arg(&path).arg("-o").arg(&object).run()?;
+        compiler
+            .args(["-w", "-std=c++17", "-include"])
+            .arg(header)
+            .arg("-c")
+            .arg(&path)
+            .arg("-o")
+            .arg(&object)
+            .run()?;
         let strip: &[&str] = if self.debug { &[] } else { &["-s"] };
         match self.linking {
             Linking::None => Ok(shell.copy_file(object, binary)?),
@@ -165,20 +190,24 @@ impl Tally {
         );
         for (index, fault) in source.faults.iter().enumerate() {
             let name = source::kernel_name(index);
-            let expected = fault.map(|fault| if fault == Fault::Count { "arg-count" } else { "arg-size" });
+            let expected = fault.map(|fault| if fault.kind == Kind::Count { "arg-count" } else { "arg-size" });
+            let is_unset =
+                |finding: &Value| finding["rule"] == "arg-unset" && fault.is_some_and(|it| !it.larger_on_host);
             let (right, wrong): (Vec<_>, Vec<_>) = findings
                 .iter()
                 .filter(|(_, kernels)| kernels.contains(&name))
-                .partition(|(it, _)| it["rule"].as_str() == expected);
+                .partition(|(it, _)| it["rule"].as_str() == expected || is_unset(it));
             failures.extend(wrong.iter().map(|(it, _)| format!("false {}: {}", it["rule"], it["message"])));
             let Some(fault) = *fault else {
                 self.clean += 1;
                 continue;
             };
-            let (caught, planted) = self.faults.entry((build.debug, build.host, fault)).or_default();
-            *caught += usize::from(!right.is_empty());
-            *planted += 1;
-            if right.is_empty() && (build.debug || fault == Fault::Count) {
+            let count = self.faults.entry((build.debug, build.host, fault)).or_default();
+            count.planted += 1;
+            count.caught += usize::from(!right.is_empty());
+            count.errors += usize::from(right.iter().any(|(it, _)| it["severity"] == "error"));
+            // A lambda that is only ever a temporary is not in the host's debug information.
+            if right.is_empty() && (build.debug && fault.kind != Kind::Lambda || fault.kind == Kind::Count) {
                 failures.push(format!("missed {fault:?} in {name}"));
             }
         }
@@ -186,15 +215,21 @@ impl Tally {
     }
 
     fn print(&self) {
-        println!("{} clean kernels; {} of {} stubs decoded", self.clean, self.decoded, self.stubs);
+        println!(
+            "{} clean kernels; {} of {} stubs decoded; in parentheses, as errors",
+            self.clean, self.decoded, self.stubs
+        );
         for (debug, title) in [(true, "Caught with -g"), (false, "Caught without -g")] {
-            println!("\n{title:<22}{}", HOSTS.map(|host| format!("{:>16}", format!("{host:?}"))).concat());
-            for fault in Fault::ALL {
+            println!("\n{title:<29}{}", HOSTS.map(|host| format!("{:>22}", format!("{host:?}"))).concat());
+            for fault in self.faults.keys().map(|(.., fault)| *fault).collect::<BTreeSet<_>>() {
                 let cells = HOSTS.map(|host| {
-                    let (caught, planted) = self.faults.get(&(debug, host, fault)).copied().unwrap_or_default();
-                    format!("{:>16}", format!("{caught}/{planted} {:>3}%", 100 * caught / planted.max(1)))
+                    let Count { planted, caught, errors } =
+                        self.faults.get(&(debug, host, fault)).copied().unwrap_or_default();
+                    let [share, errors] = [caught, errors].map(|count| 100 * count / planted.max(1));
+                    format!("{:>22}", format!("{caught}/{planted} {share:>3}% ({errors:>3}%)"))
                 });
-                println!("{:<22}{}", format!("{fault:?}"), cells.concat());
+                let side = if fault.larger_on_host { "host" } else { "device" };
+                println!("{:<29}{}", format!("{:?}, more on the {side}", fault.kind), cells.concat());
             }
         }
     }

@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::op::{Op, Register};
 use crate::analysis::launch::image::{Image, Patch};
 
+/// The address of the first function's stack arguments. It is as aligned as any argument can be.
+pub const CALLER_STACK: u64 = 1 << 62;
+
 /// Bytes that decode as a call.
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -75,10 +78,17 @@ pub struct Abi {
     pub passes_only_words: bool,
     /// Whether a narrow integer is extended to 4 bytes among the stack arguments.
     pub widens_integers: bool,
-    /// Whether a small structure takes a whole 8-byte store among the stack arguments.
+    /// Whether a small structure is passed as a whole 8-byte integer, with its padding.
     pub widens_small_structures: bool,
     /// Whether compilers move runs of instructions into functions that work on their caller's frame.
     pub outlines: bool,
     /// Whether `long`, `wchar_t` and `long double` have the sizes that they have on Windows.
     pub windows_types: bool,
+}
+
+impl Abi {
+    /// Where the stack pointer is when the first function is entered.
+    pub fn entry_stack(&self) -> u64 {
+        CALLER_STACK - self.shadow_space - self.return_address_size
+    }
 }

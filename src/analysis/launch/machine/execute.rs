@@ -202,6 +202,9 @@ impl Machine<'_> {
             Value::Constant(address) => address,
             _ => return None,
         };
+        if self.is_exploring {
+            self.effects.push(Effect::Wrote { address, width });
+        }
         let time = self.state.time;
         self.state.memory.store(Cell { address, width, value: value.part(0, width), read: false, time, how })
     }

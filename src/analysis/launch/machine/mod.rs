@@ -11,7 +11,7 @@ mod op;
 mod state;
 mod value;
 
-pub use abi::{Abi, Call, LargeArguments, Lowering, Sought};
+pub use abi::{Abi, CALLER_STACK, Call, LargeArguments, Lowering, Sought};
 pub use memory::{Cell, Memory};
 #[cfg_attr(not(feature = "host-code"), allow(unused_imports))]
 pub use op::{Address, Arithmetic, Condition, Op, Operand, Register, Stored, pieces};
@@ -20,8 +20,6 @@ pub use value::{Origin, Value};
 
 use super::image::{Image, Import};
 
-/// The address of the first function's stack arguments. It is as aligned as any argument can be.
-pub const CALLER_STACK: u64 = 1 << 62;
 /// Stack addresses that are further apart than this count from different registers, and cannot be compared.
 pub const SAME_FRAME: u64 = 1 << 32;
 /// Deeper than a constructor, its helper, outlined code and a thunk.
@@ -58,6 +56,8 @@ pub enum Step {
 pub enum Effect {
     /// It read these bytes of the stack.
     Read { address: u64, width: u8 },
+    /// It wrote these bytes of the stack.
+    Wrote { address: u64, width: u8 },
     /// It made a stack address from the one in `base`.
     Pointed { base: Register, from: u64, to: u64 },
     /// It added an unknown amount to this stack address, or lost track of it in some other way.
@@ -104,7 +104,6 @@ impl<'image> Machine<'image> {
 
     /// Starts afresh at `function`, as if it had been called in a file that was just loaded.
     pub fn enter(&mut self, function: u64, steps: u64) {
-        let entry_stack = self.entry_stack();
         let Self { state, abi, .. } = self;
         self.steps = steps;
         state.reset(function, Value::Preserved);
@@ -126,7 +125,7 @@ impl<'image> Machine<'image> {
                 }
             }
         }
-        state.set(abi.stack_pointer, Value::Stack(entry_stack));
+        state.set(abi.stack_pointer, Value::Stack(abi.entry_stack()));
     }
 
     /// Starts afresh in the middle of a function, where only these two registers are known.
@@ -134,11 +133,6 @@ impl<'image> Machine<'image> {
         self.state.reset(address, Value::Unknown);
         self.state.set(self.abi.stack_pointer, stack_pointer);
         self.state.set(self.abi.frame_pointer, frame_pointer);
-    }
-
-    /// Where the stack pointer was when the first function was entered.
-    pub fn entry_stack(&self) -> u64 {
-        CALLER_STACK - self.abi.shadow_space - self.abi.return_address_size
     }
 
     pub fn stack_pointer(&self) -> Option<u64> {

@@ -4,12 +4,14 @@
 //! nothing else's. One wide store, one copy and one constructor each stay in one object. And a compiler keeps a store only if the
 //! function reads it back, or if it is in an object whose address is taken, or at times in a temporary that it has copied from.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::record::{FrameUse, Launch, Setup};
 use crate::analysis::launch::{
     machine::{Abi, Cell, LargeArguments, SAME_FRAME, Stored, Value},
-    size::{Passed, SizeRange},
+    size::{Passed, SizeRange, Stores},
 };
 
 /// Every stack argument takes a multiple of this.
@@ -25,12 +27,11 @@ const LEAST_COPY: u64 = 16;
 #[derive(Clone, Copy, Debug)]
 pub struct SiteArgument {
     pub size: SizeRange,
-    /// No byte from this offset on is stored.
-    pub stored: Option<u64>,
+    pub stores: Option<Stores>,
 }
 
 impl SiteArgument {
-    const UNKNOWN: Self = Self { size: SizeRange::ANY, stored: None };
+    const UNKNOWN: Self = Self { size: SizeRange::ANY, stores: None };
 }
 
 /// Measures the arguments of `launch`. `from_stub` is what the kernel's stub shows of each.
@@ -40,7 +41,7 @@ pub(super) fn measure(
     frame: &FrameUse,
     abi: &Abi,
 ) -> Vec<SiteArgument> {
-    let mut objects = vec![launch.array];
+    let mut objects = vec![launch.array, abi.entry_stack()];
     objects.extend(launch.memory.from(0).iter().filter(|it| it.value == Value::Preserved).map(|it| it.address));
     if let Some(setup) = &launch.setup {
         objects.extend(&setup.configuration);
@@ -73,14 +74,14 @@ pub(super) fn measure(
             continue;
         };
         let room = room_at(start);
-        let mut argument = SiteArgument { size: SizeRange { min: 0, max: room }, stored: None };
+        let mut argument = SiteArgument { size: SizeRange { min: 0, max: room }, stores: None };
         if let Some(setup) = launch.setup.as_ref().filter(|_| !known.is_exact()) {
             let limit = start.saturating_add(room.unwrap_or(SAME_FRAME));
             let is_outgoing = passed == Passed::OnStack && setup.calls_stub;
             let object =
                 Object { start, limit, is_outgoing, cells: cells_at(start), places: &places, setup, frame, abi };
             argument.size = argument.size.intersect(object.size(passed, known));
-            argument.stored = object.stored();
+            argument.stores = object.stores();
         }
         arguments.push(argument);
     }
@@ -108,9 +109,10 @@ impl Object<'_> {
             Passed::OnStack => {
                 let is_word =
                     self.abi.large_arguments == LargeArguments::ByReference || known.max.is_some_and(|max| max <= SLOT);
-                SizeRange { min: self.least_size(), max: if is_word { self.size_of_a_word() } else { None } }
+                let max = if is_word { self.size_of_a_word() } else { None };
+                SizeRange { min: self.least_size(), max: max.or_else(|| self.room_before_older_object()) }
             }
-            Passed::ByReference => SizeRange { min: self.least_size(), max: None },
+            Passed::ByReference => SizeRange { min: self.least_size(), max: self.room_before_older_object() },
         }
     }
 
@@ -200,7 +202,10 @@ impl Object<'_> {
         let alignment = most_alignment.min(1 << (cell.address - self.start).trailing_zeros().min(32));
         let may_be_spill = self.is_outgoing && cell.value.on_stack().is_some();
         let own = cell.address..self.limit;
-        let may_be_temporary = self.places.get(&cell.value).into_iter().flatten().any(|place| !own.contains(place));
+        // Constants go straight to their place, unless it is among the stack arguments.
+        let is_direct = cell.value.constant().is_some() && !self.setup.calls_stub;
+        let may_be_temporary =
+            !is_direct && self.places.get(&cell.value).into_iter().flatten().any(|place| !own.contains(place));
         cell.address - last.end() < alignment
             && !may_be_spill
             && !may_be_temporary
@@ -218,16 +223,40 @@ impl Object<'_> {
         })
     }
 
+    fn shows_all_stores(&self) -> bool {
+        let place = self.start..self.limit;
+        let is_shown =
+            |bytes: &Range<u64>| self.cells.iter().any(|cell| cell.address < bytes.end && bytes.end <= cell.end());
+        let mut writes = self.frame.writes(place.clone()).filter(|(_, site)| *site == Some(self.setup.site));
+        !self.frame.hides_writes(self.setup.site, place) && writes.all(|(bytes, _)| is_shown(bytes))
+    }
+
+    /// The distance to an object that was in use before the launch. That ends the argument, unless it is the rest of
+    /// something that had the argument's place then.
+    fn room_before_older_object(&self) -> Option<u64> {
+        let site = Some(self.setup.site);
+        let first = self.cells.first().filter(|it| it.address == self.start && it.time > self.setup.start_time)?;
+        let older = self.cells.iter().find(|cell| cell.time <= self.setup.start_time)?;
+        let place = first.address..older.address;
+        let is_own = self.frame.writes(place.clone()).all(|(_, by)| *by == site)
+            && self.frame.exposures(place).all(|by| by == site)
+            && self.frame.writes(older.address..older.end()).all(|(_, by)| *by != site);
+        (older.read && is_own && !self.frame.is_partial).then(|| older.address - self.start)
+    }
+
     /// What an inlined stub gets in one register, it stores whole.
     fn size_of_a_word(&self) -> Option<u64> {
         let first = self.cells.first().filter(|it| it.address == self.start && it.time > self.setup.start_time)?;
         let length = self.length(self.run(0, SLOT)).max(first.width.into());
-        (length < SLOT && !self.setup.hides_stores).then(|| length.next_power_of_two())
+        (length < SLOT && self.shows_all_stores()).then(|| length.next_power_of_two())
     }
 
     /// The caller stores a stack argument just before the call, and all of it.
     fn size_among_stack_arguments(&self) -> SizeRange {
+        // What has been read since it was stored is a spill that lies above them.
         let run = self.run(self.setup.last_call_time, 1);
+        let spill = run.iter().skip(1).position(|cell| cell.read).map_or(run.len(), |index| index + 1);
+        let run = run.get(..spill).unwrap_or_default();
         let (Some(first), length) = (run.first(), self.length(run)) else { return SizeRange::ANY };
         let is_one_copy = |cell: &Cell| {
             let is_unread = !self.frame.may_read(cell.address, cell.end());
@@ -250,7 +279,7 @@ impl Object<'_> {
             min = min.max(if last_is_pushed { copied + 1 - SLOT } else { copied });
         }
         let max = match self.abi.large_arguments {
-            _ if self.setup.hides_stores => None,
+            _ if !self.shows_all_stores() => None,
             _ if length < SLOT && run.len() == 1 && self.abi.large_arguments == LargeArguments::ByReference => {
                 Some(length.next_power_of_two())
             }
@@ -262,16 +291,25 @@ impl Object<'_> {
         SizeRange { min, max }
     }
 
-    /// The end of all that may have been stored for the argument, if the launch builds it from its first byte on.
-    fn stored(&self) -> Option<u64> {
+    /// All that may have been stored for the argument, if the launch builds it from its first byte on.
+    fn stores(&self) -> Option<Stores> {
         let is_new = |cell: &Cell| cell.time > self.setup.start_time;
         let first = self.cells.first()?;
-        if self.setup.hides_stores || first.address != self.start || !is_new(first) {
+        if first.address != self.start
+            || !is_new(first)
+            || self.frame.hides_writes(self.setup.site, self.start..self.limit)
+        {
             return None;
         }
-        let last_new = self.cells.iter().rfind(|cell| is_new(cell))?;
+        // A store for another object may be taken for one of this, which only hides a fault.
+        let in_launch = self.frame.writes(self.start..self.limit).filter(|(_, site)| *site == Some(self.setup.site));
+        let last_new = in_launch.map(|(bytes, _)| bytes).max_by_key(|bytes| bytes.end)?;
         // Older cells count too, up to where another object may start.
-        let end = self.frame.next_taken(last_new.address).unwrap_or(u64::MAX);
-        Some(self.length(self.cells.get(..self.cells.partition_point(|cell| cell.address < end))?))
+        let end = self.frame.next_taken(last_new.start).unwrap_or(u64::MAX);
+        let cells = self.cells.get(..self.cells.partition_point(|cell| cell.address < end))?;
+        let end = self.length(cells).max(last_new.end - self.start);
+        let is_copied = |cell: &Cell| self.copy_distance(cell).is_some_and(|it| Some(it) == first.copy_distance());
+        let is_one_copy = self.length(cells) >= LEAST_COPY && cells.iter().all(is_copied);
+        Some(Stores { end, is_one_object: is_one_copy || cells.iter().all(|it| self.is_constructed(it)) })
     }
 }

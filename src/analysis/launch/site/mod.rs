@@ -90,7 +90,12 @@ impl<'a> Launchers<'a> {
         if !indirect.is_empty() && kernels.any_wanted(|handle| !sites.contains_key(&handle)) {
             let launchers: HashSet<u64> = indirect.iter().map(|function| function.start).collect();
             let calls = calls::find(self.image, self.abi, Sought::Jumps, |target| launchers.contains(&target));
-            let (functions, _) = callers(self.image, &self.functions, &calls);
+            let (mut functions, outside) = callers(self.image, &self.functions, &calls);
+            // On Windows, no table lists a function that only sets a few registers and jumps.
+            for call in outside {
+                let aligned = call.next.saturating_sub(1) / FUNCTION_ALIGNMENT * FUNCTION_ALIGNMENT;
+                functions.extend([aligned..call.next, aligned.saturating_sub(FUNCTION_ALIGNMENT)..call.next]);
+            }
             self.walk(functions, kernels, Reach::Launchers(&launchers), &mut sites);
         }
         sites

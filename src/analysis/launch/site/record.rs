@@ -27,8 +27,8 @@ pub(super) struct Setup {
     pub last_call_time: u32,
     /// Whether the stub is called, and not inlined.
     pub calls_stub: bool,
-    /// Whether something may have been stored that the path's memory does not show.
-    pub hides_stores: bool,
+    /// The branches on unknown conditions that the path has passed. Its memory lacks what only their other sides store.
+    pub forks: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -47,7 +47,11 @@ impl Setup {
         self.start_time = self.start_time.max(other.start_time);
         self.decisions = self.decisions.max(other.decisions);
         self.last_call_time = self.last_call_time.max(other.last_call_time);
-        self.hides_stores = true;
+        for fork in other.forks {
+            if !self.forks.contains(&fork) {
+                self.forks.push(fork);
+            }
+        }
     }
 }
 
@@ -71,15 +75,23 @@ pub(super) struct FrameUse {
     taken: Vec<u64>,
     /// The values of the stack pointer that were copied, and from which any object may be reached.
     bases: Vec<u64>,
+    /// Each write on any path, and the launch that it was made in.
+    writes: Vec<(Range<u64>, Option<u64>)>,
+    /// The addresses from which an unknown number of bytes may be written, and the launch that does so.
+    exposed: Vec<(u64, Option<u64>)>,
+    /// The launches that may write anywhere.
+    opaque_sites: Vec<u64>,
     /// Whether some of its code was not followed.
     pub is_partial: bool,
 }
 
 impl FrameUse {
-    pub fn note(&mut self, effect: Effect, machine: &Machine) {
+    pub fn note(&mut self, effect: Effect, site: Option<u64>, machine: &Machine) {
         match effect {
             Effect::Read { address, width } => self.reads.push((address, address.saturating_add(width.into()))),
-            Effect::Indexed(address) => self.take(address),
+            Effect::Wrote { address, width } => self.writes.push((address..address.saturating_add(width.into()), site)),
+            Effect::Indexed(address) => self.expose(address, site),
+            Effect::Unfollowed => self.lose_track(site),
             Effect::Pointed { base, from, to } => {
                 let stack = machine.stack_pointer().unwrap_or(0);
                 if base == machine.abi.stack_pointer && from == to && !self.bases.contains(&to) {
@@ -91,15 +103,21 @@ impl FrameUse {
                     || self.bases.contains(&from)
                     || from.abs_diff(stack) >= FAR_OFFSET / 2;
                 if is_from_frame {
-                    self.take(to);
+                    self.taken.push(to);
                 }
             }
             _ => {}
         }
     }
 
-    pub fn take(&mut self, address: u64) {
+    /// Notes an address that goes to code which is not followed.
+    pub fn expose(&mut self, address: u64, site: Option<u64>) {
         self.taken.push(address);
+        self.exposed.push((address, site));
+    }
+
+    pub fn lose_track(&mut self, site: Option<u64>) {
+        self.opaque_sites.extend(site.filter(|site| self.opaque_sites.last() != Some(site)));
     }
 
     /// Prepares for the questions below.
@@ -107,6 +125,27 @@ impl FrameUse {
         self.taken.sort_unstable();
         self.reads.sort_unstable();
         self.reads.dedup();
+        self.writes.sort_unstable_by_key(|(bytes, site)| (bytes.start, bytes.end, *site));
+        self.writes.dedup();
+        self.exposed.sort_unstable();
+        self.opaque_sites.sort_unstable();
+    }
+
+    /// The writes that start in `place`, each with the launch that makes it.
+    pub fn writes(&self, place: Range<u64>) -> impl Iterator<Item = &(Range<u64>, Option<u64>)> {
+        let first = self.writes.partition_point(|(bytes, _)| bytes.start < place.start);
+        self.writes.iter().skip(first).take_while(move |(bytes, _)| bytes.start < place.end)
+    }
+
+    /// The launch, if any, in which each address in `place` goes to code that is not followed.
+    pub fn exposures(&self, place: Range<u64>) -> impl Iterator<Item = Option<u64>> {
+        let first = self.exposed.partition_point(|(address, _)| *address < place.start);
+        self.exposed.iter().skip(first).take_while(move |(address, _)| *address < place.end).map(|(_, site)| *site)
+    }
+
+    /// Whether the launch at `site` may write to `place` in a way that is not recorded.
+    pub fn hides_writes(&self, site: u64, place: Range<u64>) -> bool {
+        self.opaque_sites.binary_search(&site).is_ok() || self.exposures(place).any(|it| it == Some(site))
     }
 
     /// The first address after `address` that is taken.

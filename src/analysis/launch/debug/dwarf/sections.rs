@@ -29,6 +29,16 @@ const NEEDED: [SectionId; 9] = [
     SectionId::DebugTuIndex,
 ];
 
+/// Those that a package's index also points into, and so must be there.
+const INDEXED: [SectionId; 6] = [
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
+    SectionId::DebugRngLists,
+    SectionId::DebugTypes,
+];
+
 pub struct Sections<'data>(Vec<(SectionId, Cow<'data, [u8]>)>);
 
 impl<'data> Sections<'data> {
@@ -37,7 +47,9 @@ impl<'data> Sections<'data> {
         let file = File::parse(data).map_err(damaged)?;
         let layout = (file.kind() == ObjectKind::Relocatable).then(|| Layout::of(&file));
         let mut sections = Vec::new();
-        for id in NEEDED {
+        let is_package = file.section_by_name(SectionId::DebugCuIndex.name()).is_some();
+        let indexed: &[SectionId] = if is_package { &INDEXED } else { &[] };
+        for &id in NEEDED.iter().chain(indexed) {
             let Some(section) = name_of(id).and_then(|name| file.section_by_name(name)) else { continue };
             let mut bytes = inflate(section.compressed_data().map_err(damaged)?)?;
             if let Some(layout) = &layout {

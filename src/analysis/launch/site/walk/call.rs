@@ -154,8 +154,9 @@ impl Walker<'_> {
     /// Ends a path at a `switch`, or at a tail call through a pointer.
     pub(super) fn jump_anywhere(&mut self, paths: &mut Paths) {
         paths.is_partial = true;
+        self.frame.lose_track(self.site());
         self.launches_unknown_kernel |= self.purpose.setup.is_some();
-        if paths.depth == 0 && self.machine.stack_pointer() != Some(self.machine.entry_stack()) {
+        if paths.depth == 0 && self.machine.stack_pointer() != Some(self.machine.abi.entry_stack()) {
             self.note_body(0);
         }
     }
@@ -187,17 +188,16 @@ impl Walker<'_> {
     fn pass_over(&mut self) {
         let state = &self.machine.state;
         let mut handed_on = self.stack_arguments();
-        for &address in &handed_on {
-            self.frame.take(address);
-        }
         if let Some(setup) = &mut self.purpose.setup {
             if let Some(&lowest) = handed_on.iter().min() {
                 let new = state.memory.from(lowest).iter().filter(|cell| cell.time > setup.start_time);
                 handed_on.extend(new.filter_map(|cell| cell.value.on_stack()));
             }
-            setup.hides_stores |= !handed_on.is_empty();
-            setup.uses.extend(handed_on.into_iter().map(|address| (address, state.time)));
+            setup.uses.extend(handed_on.iter().map(|address| (*address, state.time)));
             setup.last_call_time = state.time;
+        }
+        for address in handed_on {
+            self.frame.expose(address, self.site());
         }
         self.machine.skip_call(Value::Unknown);
     }

@@ -197,9 +197,12 @@ impl<'a> Walker<'a> {
         Walked { launches, launches_unknown_kernel: mem::take(&mut self.launches_unknown_kernel) }
     }
 
+    fn site(&self) -> Option<u64> {
+        self.purpose.setup.as_ref().map(|setup| setup.site)
+    }
+
     fn key(&self, address: u64) -> Key {
-        let site = self.purpose.setup.as_ref().map(|setup| setup.site);
-        Key { address, site, kernel: self.purpose.kernel, stack: self.machine.stack_pointer() }
+        Key { address, site: self.site(), kernel: self.purpose.kernel, stack: self.machine.stack_pointer() }
     }
 
     fn copy_path(&self) -> Box<Path> {
@@ -256,7 +259,7 @@ impl<'a> Walker<'a> {
             }
             let Some(step) = self.step(paths) else {
                 paths.is_partial = true;
-                return;
+                return self.frame.lose_track(self.site());
             };
             let next = self.machine.state.counter;
             match step {
@@ -273,7 +276,12 @@ impl<'a> Walker<'a> {
                 }
                 Step::Branch { to, .. } => {
                     if let Some(setup) = &mut self.purpose.setup {
-                        setup.hides_stores = true;
+                        if !setup.forks.contains(&address) {
+                            setup.forks.push(address);
+                        } else {
+                            // A loop may store more than the laps that are followed.
+                            self.frame.lose_track(Some(setup.site));
+                        }
                     }
                     if !self.visit(paths, address) {
                         return;
@@ -308,7 +316,7 @@ impl<'a> Walker<'a> {
         paths.depth == 0
             && self.purpose.setup.is_none()
             && !self.function.contains(&address)
-            && self.machine.stack_pointer() == Some(self.machine.entry_stack())
+            && self.machine.stack_pointer() == Some(self.machine.abi.entry_stack())
     }
 
     /// Runs one instruction, and writes down its effects.
@@ -334,14 +342,11 @@ impl<'a> Walker<'a> {
         let mut index = 0;
         while let Some(&effect) = self.machine.effects.get(index) {
             index += 1;
-            self.frame.note(effect, &self.machine);
+            self.frame.note(effect, self.site(), &self.machine);
             match (effect, &mut self.purpose.setup) {
-                (Effect::Read { address, .. }, Some(setup)) => setup.uses.push((address, self.machine.state.time)),
-                (Effect::Indexed(address), Some(setup)) => {
-                    setup.uses.push((address, self.machine.state.time));
-                    setup.hides_stores = true;
+                (Effect::Read { address, .. } | Effect::Indexed(address), Some(setup)) => {
+                    setup.uses.push((address, self.machine.state.time))
                 }
-                (Effect::Unfollowed, Some(setup)) => setup.hides_stores = true,
                 (Effect::Constant(value), _) if self.kernels.wanted(value).is_some() => {
                     self.purpose.kernel = Some(value)
                 }
@@ -356,7 +361,7 @@ impl<'a> Walker<'a> {
                 _ => {}
             }
         }
-        self.purpose.setup.take_if(|setup| setup.uses.len() > MAX_USES);
+        self.purpose.setup.take_if(|setup| setup.uses.len() + setup.forks.len() > MAX_USES);
     }
 }
 
