@@ -49,7 +49,7 @@ pub(super) fn check(artifact: &Artifact, question: &Question<'_>) -> Checked {
     // Where no GPU gets any code, nothing else about the file can matter to one.
     let is_useless = question.is_focused() && artifact.has_amd_code() && wanted.iter().all(Vec::is_empty);
     if !is_useless {
-        let file = FileCheck { artifact, question, hosts: Hosts::read(artifact, &question.launched, &mut checked) };
+        let file = FileCheck { artifact, question, hosts: Hosts::read(artifact, question, &mut checked) };
         let bundles = artifact.bundles.par_iter().zip(&wanted).map(|(bundle, wanted)| {
             let mut checked = Checked::default();
             if let Err(error) = file.check_bundle(bundle, wanted, &mut checked) {

@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::Checked;
+use super::{Checked, Question, Rule};
 use crate::{
     Artifact, Cause,
     format::{code_object::Kernel, host::HostFile},
@@ -29,8 +29,7 @@ pub(super) struct Hosts<'a> {
     /// The strings of the hosts whose code cannot be decoded, sorted by their ends.
     strings: OnceLock<Vec<&'a [u8]>>,
     openmp: openmp::Tables<'a>,
-    /// The kernels that are known to be launched.
-    launched: &'a [String],
+    question: &'a Question<'a>,
 }
 
 /// One code object, with its kernels by name.
@@ -53,10 +52,10 @@ type Versions<'a> = [(&'a MachineCode<'a>, &'a Kernel<'a>)];
 
 impl<'a> Hosts<'a> {
     /// Reads the host code, and checks what needs no code object.
-    pub(super) fn read(artifact: &'a Artifact, launched: &'a [String], checked: &mut Checked) -> Self {
+    pub(super) fn read(artifact: &'a Artifact, question: &'a Question<'a>, checked: &mut Checked) -> Self {
         let openmp = openmp::Tables::read(artifact, checked);
         let mut hosts =
-            Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp, launched };
+            Self { sides: Vec::new(), by_bundle: HashMap::new(), strings: OnceLock::new(), openmp, question };
         for side in artifact.host_sides() {
             match side {
                 Ok(side) => hosts.sides.push(side),
@@ -102,10 +101,12 @@ impl<'a> Hosts<'a> {
                 arguments::check(kernel, &versions, &mut checked.faults);
             }
         }
-        names::check_absent_kernels(&absent, self.launched, &modules, &targets, &mut checked.faults);
+        names::check_absent_kernels(&absent, &self.question.launched, &modules, &targets, &mut checked.faults);
         names::check_variables(&modules, &targets, &mut checked.faults);
         layout::check(&modules, &targets, checked);
-        unset::check(&modules, &targets, checked);
+        if self.question.options.policy.severity(Rule::ArgUnset).is_some() {
+            unset::check(&modules, &targets, checked);
+        }
         if positions.iter().filter_map(|(side, _)| self.sides.get(*side)).any(|side| !side.decodable) {
             self.check_without_registrations(&targets, checked);
         }
