@@ -79,12 +79,11 @@ impl Blob {
 
     /// Everything that `reader` yields, which must be `size` bytes.
     pub fn read_exactly(reader: &mut dyn Read, size: u64) -> Result<Self> {
-        let capacity = usize::try_from(size.min(1 << 18)).unwrap_or_default();
-        let mut spool = io::BufWriter::with_capacity(capacity, Spool::expecting(size)?);
-        match io::copy(&mut reader.take(size + 1), &mut spool)? {
+        let (mut spool, mut reader) = (Spool::expecting(size)?, reader.take(size + 1));
+        match spool.fill_from(&mut reader, size)? {
             found if found < size => Err(Error::truncated("the data", size, found)),
             found if found > size => Err(Error::invalid("the stated size", size, "more: the data goes on past that")),
-            _ => spool.into_inner().map_err(io::IntoInnerError::into_error)?.finish(),
+            _ => spool.finish(),
         }
     }
 

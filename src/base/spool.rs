@@ -2,8 +2,12 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
-    sync::atomic::{AtomicUsize, Ordering},
+    io::{self, Read, Write},
+    sync::{
+        atomic::{AtomicUsize, Ordering},
+        mpsc,
+    },
+    thread,
 };
 
 use super::{
@@ -15,6 +19,12 @@ use crate::{Blob, Error, Result};
 /// Spooled bytes that the whole process keeps in memory. The rest go to unnamed temporary files.
 const MEMORY_BUDGET: usize = 256 << 20;
 
+/// From this size on, a stream is stored by a second thread, in chunks of [`CHUNK_SIZE`].
+const PIPELINE_FROM: u64 = 4 << 20;
+const CHUNK_SIZE: u64 = 256 << 10;
+const CHUNKS_IN_FLIGHT: usize = 16;
+
+/// Memory is the process's, whichever question holds it, so this is counted for the process. It changes no result.
 static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
 
 /// Bytes in memory that count against [`MEMORY_BUDGET`] while they live.
@@ -68,6 +78,41 @@ impl Spool {
             self.memory.bytes.clear();
         }
         is_filled
+    }
+
+    /// Adds all that `reader` yields, which is about `expected` bytes, and returns how many there were.
+    pub(super) fn fill_from(&mut self, reader: &mut dyn Read, expected: u64) -> Result<u64> {
+        if expected < PIPELINE_FROM {
+            let mut writer =
+                io::BufWriter::with_capacity(usize::try_from(expected.min(CHUNK_SIZE)).unwrap_or_default(), self);
+            let size = io::copy(reader, &mut writer)?;
+            writer.flush()?;
+            return Ok(size);
+        }
+        // The system takes as long to provide fresh memory, or a file, as zstd takes to fill it.
+        let (to_store, chunks) = mpsc::sync_channel::<Vec<u8>>(CHUNKS_IN_FLIGHT);
+        let (to_reuse, stored) = mpsc::channel();
+        thread::scope(|scope| {
+            let storing = scope.spawn(move || {
+                for chunk in chunks {
+                    self.write_all(&chunk)?;
+                    // The reader may have finished.
+                    let _ = to_reuse.send(chunk);
+                }
+                Ok(self.size)
+            });
+            loop {
+                let mut chunk: Vec<u8> = stored.try_recv().unwrap_or_default();
+                chunk.clear();
+                let size = reader.take(CHUNK_SIZE).read_to_end(&mut chunk)?;
+                // If the other thread has stopped, its result says why.
+                if size == 0 || to_store.send(chunk).is_err() {
+                    break;
+                }
+            }
+            drop(to_store);
+            storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     /// What was written.

@@ -294,3 +294,14 @@ fn a_split_library_is_opened_with_its_archives_or_with_where_they_were_looked_fo
     let storage = alone.bundles[0].kpack().unwrap();
     assert!(storage.archives.is_empty() && storage.search_paths[0].contains(".kpack"));
 }
+
+#[test]
+fn a_large_member_arrives_whole_or_not_at_all() {
+    let object = fixture("objects/kernels-gfx90a.hsaco");
+    let large = [fixture("hosts/host-only.o"), vec![7; 5 << 20], object.clone()].concat();
+    let package = zstd(&tar(&[("large.o", &large)]));
+    let sandbox = Sandbox::new().with("x", &package).with("cut", &package[..package.len() - 500]);
+    sandbox.gfxbin("unbundle x -o out").exits(0);
+    assert!(sandbox.read("out/large.gfx90a.hsaco") == object);
+    assert!(sandbox.gfxbin("list cut").exits(2).stderr.contains("cut!/large.o: the tar file is damaged"));
+}
