@@ -1,7 +1,13 @@
 //! What the rules about a code object share.
 
 use super::{Fault, Rule};
-use crate::{base::demangle, format::code_object::Kernel, model::artifact::MachineCode, target::OffloadKind};
+use crate::{
+    analysis::isa::{Body, Program},
+    base::demangle,
+    format::code_object::Kernel,
+    model::artifact::MachineCode,
+    target::OffloadKind,
+};
 
 impl MachineCode<'_> {
     /// Whether this is the image that clang links from no input, for an OpenMP target that no object has code for.
@@ -15,9 +21,16 @@ impl MachineCode<'_> {
         self.symbols.entry_point(kernel).is_some_and(|function| function.size == 0)
     }
 
-    /// Whether a kernel has a real body.
-    pub(crate) fn does_work(&self, kernel: &Kernel<'_>) -> bool {
-        !self.has_no_instructions(kernel)
+    /// Whether a kernel has a real body: not one that only traps, or that was compiled as unreachable. `{}` is real.
+    pub(crate) fn does_work(&self, program: Option<&Program<'_>>, kernel: &Kernel<'_>) -> bool {
+        match program.and_then(|program| program.kernel(kernel).ok()) {
+            Some(code) => match code.body() {
+                Some(Body::Empty) => code.ends(),
+                Some(Body::Traps) => false,
+                Some(Body::Works) | None => true,
+            },
+            None => !self.has_no_instructions(kernel),
+        }
     }
 
     pub(crate) fn fault(&self, rule: Rule, message: impl Into<String>) -> Fault {

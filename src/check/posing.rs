@@ -1,7 +1,10 @@
 //! Is code for one processor safe on another that poses as it?
 
+use rayon::prelude::*;
+
 use crate::{
-    format::code_object::Occupancy,
+    analysis::isa::Decoder,
+    format::code_object::{Kernel, Occupancy},
     model::artifact::MachineCode,
     target::{Gpu, Processor},
 };
@@ -33,5 +36,31 @@ pub(super) fn check(code: &MachineCode<'_>, poses: &[Pose], risks: &mut Vec<Risk
                 risks.push(Risk { pose: pose.clone(), kernel: kernel.name.to_owned(), lack });
             }
         }
+        // Another generation's code is refused whatever its instructions.
+        if pose.real.generation == built_for.generation {
+            check_instructions(code, pose, risks);
+        }
     }
+}
+
+fn check_instructions(code: &MachineCode<'_>, pose: &Pose, risks: &mut Vec<Risk>) {
+    let (Some(built_for), Ok(program)) = (code.processor(), code.program()) else { return };
+    let lack = |kernel: &Kernel<'_>| {
+        let wave_size = code.descriptor(kernel)?.wavefront_size();
+        let (own, real) = (Decoder::new(built_for.name, wave_size)?, Decoder::new(pose.real.name, wave_size)?);
+        // Processors that decode alike share a decoder.
+        if std::ptr::eq(own, real) {
+            return None;
+        }
+        let misread = program.kernel(kernel).ok()?.misread_by(real);
+        let is_absent = misread.values().any(Option::is_none);
+        (!misread.is_empty()).then_some(if is_absent {
+            "the instructions"
+        } else {
+            "the same meaning of an instruction"
+        })
+    };
+    let lacks: Vec<_> =
+        code.metadata.kernels.par_iter().filter_map(|kernel| Some((kernel.name, lack(kernel)?))).collect();
+    risks.extend(lacks.into_iter().map(|(name, lack)| Risk { pose: pose.clone(), kernel: name.to_owned(), lack }));
 }

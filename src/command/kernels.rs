@@ -12,7 +12,7 @@ use crate::{
     analysis::isa::CodeSummary,
     base::demangle,
     io::input::{self, InputSummary},
-    model::artifact::{Bundle, Entry, EntryCode, EntryKernel, Selection},
+    model::artifact::{Bundle, Entry, EntryCode, EntryKernel, KernelFilter, Selection},
 };
 
 /// The answer of [`kernels`].
@@ -165,15 +165,10 @@ pub fn kernels_with_code(inputs: impl Into<Inputs>, selection: &Selection) -> Ke
 }
 
 fn read(inputs: Inputs, selection: &Selection, with_code: bool) -> KernelTable {
+    let filter = &selection.kernel_filter();
     let scan = input::scan(inputs, |artifact: &Artifact| {
         artifact.map_entries(selection, |bundle, entry, payload| {
-            read_entry(
-                &artifact.path,
-                (bundle, entry),
-                &EntryCode::parse(bundle, entry, payload)?,
-                selection,
-                with_code,
-            )
+            read_entry(&artifact.path, (bundle, entry), &EntryCode::parse(bundle, entry, payload)?, filter, with_code)
         })
     });
     let count = scan.results.iter().flatten().map(|(rows, _)| rows.len()).sum();
@@ -190,12 +185,12 @@ fn read_entry(
     path: &str,
     (bundle, entry): (&Bundle, &Entry),
     code: &EntryCode<'_>,
-    selection: &Selection,
+    filter: &KernelFilter,
     with_code: bool,
 ) -> Result<(Vec<KernelRow>, Option<NotDecoded>)> {
     let (path, target): (Arc<str>, Arc<str>) = (path.into(), entry.label().into());
     let mut reason = code.why_no_kernels();
-    let kernels = code.kernels(|name| selection.keeps_kernel(name));
+    let kernels = code.kernels(|name| filter.keeps(name));
     let mut summaries = Vec::new();
     if with_code && let EntryCode::Machine(device) = code {
         let program = device.program()?;

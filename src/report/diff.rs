@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io};
 
-use super::{Page, Report, Tone, findings};
+use super::{Medium, Page, Report, Tone, diff_comment, findings};
 use crate::{
     base::{demangle, words},
     check::{Finding, Rule, Severity},
@@ -13,6 +13,18 @@ const LONGEST_DETAIL: usize = 240;
 
 impl Report for Diff {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
+        let count = |severity| self.findings.iter().filter(|finding| finding.severity == severity).count();
+        let counts =
+            [Severity::Error, Severity::Warning, Severity::Note].map(|it| words::count(count(it), &it.to_string()));
+        let unread = (!self.errors.is_empty()).then(|| words::count(self.errors.len(), "unreadable input"));
+        let counts = words::join(counts.into_iter().chain(unread));
+        let (tone, verdict) = if self.passed() { (Tone::Good, "Passed") } else { (Tone::Bad, "Failed") };
+        let totals = totals(&self.files, page.at_most(6));
+        if page.medium == Medium::Markdown {
+            let comment = diff_comment::comment(self, &format!("{verdict}: {counts}"), &totals, page.verbose);
+            return page.out.write_all(comment.as_bytes());
+        }
+
         let named = self.files.iter().filter(|_| self.files.len() > 1).map(|file| file.path.as_str()).collect();
         for of_rule in self.findings.chunk_by(|one, next| (one.severity, one.rule) == (next.severity, next.rule)) {
             describe_rule(of_rule, &named, page)?;
@@ -23,13 +35,8 @@ impl Report for Diff {
                 page.verbatim(&code.lines)?;
             }
         }
-        let count = |severity| self.findings.iter().filter(|finding| finding.severity == severity).count();
-        let counts =
-            [Severity::Error, Severity::Warning, Severity::Note].map(|it| words::count(count(it), &it.to_string()));
-        let unread = (!self.errors.is_empty()).then(|| words::count(self.errors.len(), "unreadable input"));
-        let (tone, verdict) = if self.passed() { (Tone::Good, "Passed") } else { (Tone::Bad, "Failed") };
-        page.status(tone, verdict, &words::join(counts.into_iter().chain(unread)))?;
-        page.fields(totals(&self.files, page.at_most(6)))
+        page.status(tone, verdict, &counts)?;
+        page.fields(totals)
     }
 }
 
@@ -60,6 +67,13 @@ fn describe_rule(findings: &[Finding], named: &BTreeSet<&str>, page: &mut Page<'
         lines.extend(
             finding.details.iter().take(details).map(|detail| (lead, words::elide(detail, longest).into_owned())),
         );
+        // One target's figures must not seem to stand for all.
+        if details > 0 && finding.details.len() > details {
+            lines.push((
+                "",
+                format!("and {} with other figures", words::count(finding.details.len() - details, "more line")),
+            ));
+        }
     }
     if let more @ 1.. = findings.len().saturating_sub(shown) {
         lines.push(("-", format!("and {} more; --verbose lists them", words::number(more as u64))));

@@ -100,7 +100,7 @@ fn listing(function: &FunctionListing<'_>, color: bool) -> String {
     text
 }
 
-#[inline]
+#[inline(always)]
 fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, color: bool, text: &mut String) {
     if row.starts_block && (row.block.is_target || row.block.starts_loop) {
         text.push_str(".L");
@@ -122,7 +122,9 @@ fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, c
     if color && let Some(instruction) = &row.line.instruction {
         paint(instruction, text, start + 4);
     }
-    text.push_str(SPACES.get(width.min(COMMENT_COLUMN - 1)..).unwrap_or_default());
+    let comment = text.len() + COMMENT_COLUMN.saturating_sub(width).max(1);
+    text.push_str(SPACES);
+    text.truncate(comment);
     text.push_str("; ");
     push_address(text, row.line.address);
     if let Some(count) = row.live_vgprs {

@@ -1,22 +1,62 @@
 //! Views of `inspect`.
 
-use std::io;
+use std::io::{self, Write};
 
 use serde_json::{Map, Value};
 
-use super::{Page, Report, Table, describe_other_inputs};
+use super::{Page, Report, Table, describe_other_inputs, json};
 use crate::{
     base::{demangle, msgpack::text_of, words},
     command::inspect::{
-        InspectedDescriptor, InspectedEntry, InspectedField, InspectedKernel, InspectedObject, Inspection, NamedSize,
+        HostOnlyKernel, InspectedDescriptor, InspectedEntry, InspectedField, InspectedKernel, InspectedObject,
+        Inspection, Inspector, NamedSize,
     },
 };
 
 impl Report for Inspection {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         self.entries.iter().try_for_each(|entry| describe_entry(entry, page))?;
-        describe_other_inputs(&self.inputs, !self.entries.is_empty(), page)
+        describe_host_only(&self.host_only, page)?;
+        describe_other_inputs(&self.inputs, !self.entries.is_empty() || !self.host_only.is_empty(), page)
     }
+}
+
+/// Describes each entry as it is decoded, as [`Inspection`] would.
+pub fn write_inspection(inspector: &mut Inspector, page: &mut Page<'_>) -> io::Result<()> {
+    let (medium, verbose) = (page.medium, page.verbose);
+    let convert = |entry| {
+        let mut text = Vec::new();
+        describe_entry(&entry, &mut Page::new(&mut text, medium, verbose)).map(|()| text)
+    };
+    inspector.stream(convert, |text| {
+        page.start_block()?;
+        page.out.write_all(&text?)
+    })?;
+    let rest = &inspector.rest;
+    describe_host_only(&rest.host_only, page)?;
+    describe_other_inputs(&rest.inputs, inspector.listed > 0 || !rest.host_only.is_empty(), page)
+}
+
+/// Writes the JSON of an [`Inspection`], each entry as it is decoded.
+pub fn write_inspection_json(inspector: &mut Inspector, out: &mut dyn Write) -> io::Result<()> {
+    let mut rows = json::Rows::start("entries", out)?;
+    inspector.stream(|entry| json::Rows::serialize_indented(&entry), |text| rows.write(&text?))?;
+    rows.finish(&inspector.rest)
+}
+
+fn describe_host_only(kernels: &[HostOnlyKernel], page: &mut Page<'_>) -> io::Result<()> {
+    for kernel in kernels {
+        page.heading(1, &format!("Kernel {}", kernel.demangled))?;
+        let sizes = kernel.host.arguments.as_ref().map(|all| words::join(all.iter().map(|argument| argument.size)));
+        let mut fields = vec![
+            ("name", kernel.name.clone()),
+            ("host only", format!("{} registers it, and no chosen entry of its bundle has it", kernel.path)),
+        ];
+        fields.extend(sizes.filter(|sizes| !sizes.is_empty()).map(|sizes| ("argument bytes", sizes)));
+        fields.extend(kernel.host.source.clone().map(|source| ("source", source)));
+        page.fields(fields)?;
+    }
+    Ok(())
 }
 
 fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()> {

@@ -48,6 +48,15 @@ impl<'a> Rows<'a> {
         Ok(text)
     }
 
+    /// The same for one row, on many lines.
+    pub fn serialize_indented<R: Serialize>(row: &R) -> io::Result<Vec<u8>> {
+        // Two lists put it at the depth of a row.
+        let mut text = serde_json::to_vec_pretty(&[[row]])?;
+        text.truncate(text.len().saturating_sub("\n  ]\n]".len()));
+        text.splice(.."[\n  [".len(), *b",");
+        Ok(text)
+    }
+
     pub fn write(&mut self, text: &[u8]) -> io::Result<()> {
         let after_comma = text.strip_prefix(b",").filter(|_| self.is_empty);
         self.is_empty &= text.is_empty();

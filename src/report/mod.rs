@@ -3,6 +3,7 @@
 //! A [`Report`] describes itself once, to a [`Page`], which renders it for a terminal or as Markdown and escapes all text.
 
 mod diff;
+mod diff_comment;
 mod disasm;
 mod explain;
 mod findings;
@@ -35,6 +36,7 @@ use std::{
 };
 
 pub use disasm::{write_dot, write_listing, write_listing_json};
+pub use inspect::{write_inspection, write_inspection_json};
 pub use junit::write_junit;
 pub use list::{Entries, Targets, Uris};
 pub use page::{Medium, Page, Tone};

@@ -1,6 +1,9 @@
 //! The blocks that reports are made of, rendered for a terminal or as Markdown.
 
-use std::io::{self, Write};
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
 
 use anstyle::{AnsiColor, Style};
 
@@ -78,6 +81,16 @@ impl<'a> Page<'a> {
 
     /// Writes `text` after `lead`, which is `lead_width` columns wide, and indents the lines that it wraps onto.
     fn wrapped(&mut self, width: usize, lead: &str, lead_width: usize, indent: usize, text: &str) -> io::Result<()> {
+        // Most lines fit, and wrapping them would take most of the time of a long report.
+        if lead_width + text.len() <= width.min(PROSE_WIDTH)
+            && !text.is_empty()
+            && matches!(printable(text), Cow::Borrowed(_))
+            && !text.ends_with(' ')
+        {
+            self.out.write_all(lead.as_bytes())?;
+            self.out.write_all(text.as_bytes())?;
+            return self.out.write_all(b"\n");
+        }
         let (first, rest) = (" ".repeat(lead_width), " ".repeat(indent));
         // Paths, targets and options must survive being copied, so words are never split.
         let options = textwrap::Options::new(width.min(PROSE_WIDTH))

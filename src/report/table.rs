@@ -1,6 +1,6 @@
 //! Tables: short ones that wrap to fit, and long listings that stream a line for each row.
 
-use std::{fmt::Write as _, io};
+use std::io;
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
 use rayon::prelude::*;
@@ -22,6 +22,10 @@ pub struct Table {
     /// Each title, and whether its column is aligned to the right.
     columns: Vec<(String, bool)>,
     rows: Vec<Vec<String>>,
+}
+
+fn width_of(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 impl Table {
@@ -50,6 +54,30 @@ impl Table {
         self
     }
 
+    /// The widths of the first `count` columns.
+    fn widths(&self, titles: &Vec<String>, count: usize) -> Vec<usize> {
+        let mut widths = vec![0; count];
+        for row in self.rows.iter().chain([titles]) {
+            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = width_of(&printable(cell)).max(*width));
+        }
+        widths
+    }
+
+    /// Appends a cell for each of `widths`, and `gap` after it.
+    fn add_cells(&self, row: &[String], widths: &[usize], gap: &str, line: &mut String) {
+        for ((cell, width), (_, figures)) in row.iter().map(|cell| printable(cell)).zip(widths).zip(&self.columns) {
+            let padding = std::iter::repeat_n(' ', width.saturating_sub(width_of(&cell)));
+            if *figures {
+                line.extend(padding);
+                line.push_str(&cell);
+            } else {
+                line.push_str(&cell);
+                line.extend(padding);
+            }
+            line.push_str(gap);
+        }
+    }
+
     fn titles(&self) -> Vec<String> {
         self.columns.iter().map(|(title, _)| title.clone()).collect()
     }
@@ -59,12 +87,17 @@ impl Page<'_> {
     /// A short table. Cells wrap so that it fits the page.
     pub fn table(&mut self, table: &Table) -> io::Result<()> {
         let Medium::Text { width, .. } = self.medium else { return self.markdown_table(table) };
+        let titles = table.titles();
+        let widths = table.widths(&titles, titles.len());
+        if widths.iter().map(|width| width + 2).sum::<usize>() <= width {
+            return self.table_that_fits(table, &titles, &widths);
+        }
         let mut layout = comfy_table::Table::new();
         layout
             .load_style(presets::NOTHING)
             .set_content_arrangement(ContentArrangement::Dynamic)
             .set_width(u16::try_from(width).unwrap_or(u16::MAX))
-            .set_header(table.titles().iter().map(|title| printable(title)))
+            .set_header(titles.iter().map(|title| printable(title)))
             .add_rows(table.rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
         for (column, (title, figures)) in layout.column_iter_mut().zip(&table.columns) {
             column.set_padding((2, 0));
@@ -88,24 +121,31 @@ impl Page<'_> {
         Ok(())
     }
 
+    /// The same lines, in a tenth of the time.
+    fn table_that_fits(&mut self, table: &Table, titles: &[String], widths: &[usize]) -> io::Result<()> {
+        self.start_block()?;
+        let (mut line, mut style) = (String::new(), self.style(Tone::Neutral));
+        for row in [titles].into_iter().chain(table.rows.iter().map(Vec::as_slice)) {
+            line.clear();
+            table.add_cells(row, widths, "  ", &mut line);
+            writeln!(self.out, "{style}  {}{style:#}", line.trim_end())?;
+            style = anstyle::Style::new();
+        }
+        Ok(())
+    }
+
     /// A table of any length whose last column is a name. A name that is too long loses its middle, unless the page is verbose,
     /// and goes on a line of its own if the page is narrow.
     pub fn listing(&mut self, table: &Table) -> io::Result<()> {
         let Medium::Text { width, .. } = self.medium else { return self.markdown_table(table) };
         let titles = table.titles();
-        let mut widths = vec![0; titles.len().saturating_sub(1)];
-        for row in table.rows.iter().chain([&titles]) {
-            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = printable(cell).width().max(*width));
-        }
+        let widths = table.widths(&titles, titles.len().saturating_sub(1));
         let room_with = |gap: &str| width.saturating_sub(widths.iter().map(|width| width + gap.len()).sum());
         let gap = if self.verbose || room_with("  ") >= NAME_ROOM / 2 { "  " } else { " " };
         let room = if self.verbose { usize::MAX } else { room_with(gap) };
         let line = |row: &Vec<String>| {
-            let mut line = String::new();
-            for ((cell, width), (_, figures)) in row.iter().map(|cell| printable(cell)).zip(&widths).zip(&table.columns)
-            {
-                let _ = if *figures { write!(line, "{cell:>width$}{gap}") } else { write!(line, "{cell:width$}{gap}") };
-            }
+            let mut line = String::with_capacity(width.min(256));
+            table.add_cells(row, &widths, gap, &mut line);
             let name = printable(row.last().map_or("", String::as_str));
             if room >= NAME_ROOM || name.width() <= room {
                 line += &elide(&name, room);

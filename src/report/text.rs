@@ -5,7 +5,8 @@ use std::borrow::Cow;
 /// Spells out control characters, and those that reorder text, as `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
+    // Without an early exit, the first test takes many bytes at a time.
+    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) || !text.contains(is_unsafe) {
         return text.into();
     }
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
@@ -32,6 +33,15 @@ pub(super) fn markdown(text: &str) -> String {
         previous = character;
     }
     escaped
+}
+
+/// Text as code, for a cell of a Markdown table.
+pub(super) fn code_span(text: &str) -> String {
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("`{}`", printable(text).replace('`', "'").replace("\\|", "\\ |").replace('|', "\\|"))
+    }
 }
 
 #[cfg(test)]

@@ -65,6 +65,9 @@ fn coverage(summary: &Summary) -> Vec<(&'static str, String)> {
         (summary.kernels, "kernel"),
     ];
     let mut fields = vec![("checked", words::join(read.map(|(count, noun)| words::count(count, noun))))];
+    if summary.instructions > 0 {
+        fields.push(("instructions", format!("{} checked", words::number(summary.instructions))));
+    }
     if summary.registered_kernels + summary.registered_variables > 0 {
         let number = |value: usize| words::number(value as u64);
         let (kernels, exact) = (summary.registered_kernels, summary.arguments_size_exact);

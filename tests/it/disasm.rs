@@ -134,3 +134,49 @@ fn diff_sees_a_first_instruction_that_ends_the_kernel() {
         sandbox.gfxbin("diff old.hsaco new.hsaco --deny code-changed").exits(1).stdout.contains("instructions 2 → 1")
     );
 }
+
+#[test]
+fn diff_fails_on_an_error_that_the_old_build_lacks() {
+    let rules = |builds| column(&gfxbin(&format!("diff {builds} --format json")).json()["findings"], "/rule");
+    assert_eq!(rules("code/sound-widened.hsaco code/vgpr.hsaco")[0], "register-overrun");
+    assert!(!rules("code/callee.hsaco code/vgpr.hsaco").contains(&json!("register-overrun")));
+    gfxbin("diff code/sound-widened.hsaco code/vgpr.hsaco").exits(1);
+}
+
+#[test]
+fn a_file_that_became_a_hard_link_is_not_removed() {
+    let object = fixture("code/lines.hsaco");
+    let sandbox = Sandbox::new().with("old/a.co", &object).with("old/b.co", &object).with("new/a.co", &object);
+    std::fs::hard_link(sandbox.path("new/a.co"), sandbox.path("new/b.co")).unwrap();
+    for builds in ["old new", "new old"] {
+        let diff = sandbox.gfxbin(&format!("diff {builds} --format json")).exits(0).json();
+        assert_eq!((&diff["findings"], diff["files"].as_array().unwrap().len()), (&json!([]), 2), "{builds}");
+    }
+}
+
+#[test]
+fn a_comment_fits_a_pull_request_however_much_changed() {
+    let mut sandbox = Sandbox::new();
+    for copy in 0..60 {
+        for build in ["old", "new"] {
+            sandbox = sandbox.with(&format!("{build}/lib{copy}x.so"), fixture(&format!("diff/{build}.so")));
+        }
+    }
+    let comment = sandbox.gfxbin("diff old new --target gfx906,gfx1100 --format markdown").exits(1).stdout;
+    assert!(
+        comment.starts_with("### Failed") && comment.len() < 65_536 && comment.contains("more lines"),
+        "{}",
+        comment.len()
+    );
+    assert_eq!(comment.matches("<details").count(), comment.matches("</details>").count());
+}
+
+#[test]
+fn inspect_finds_a_kernel_that_only_the_host_has() {
+    let missing = &gfxbin("validate launch/kernel-missing.so --format json").json()["findings"][0];
+    let (kernel, target) = (missing["kernels"][0].as_str().unwrap(), missing["targets"][0].as_str().unwrap());
+    let inspect = |options: &str| gfxbin(&format!("inspect launch/kernel-missing.so -k {kernel} {options}")).exits(0);
+    assert_eq!(inspect(&format!("-t {target} --format json")).json()["host_only"][0]["name"], kernel);
+    assert_eq!(inspect("--format json").json()["host_only"], json!([]));
+    snapshot!("host_only", inspect(&format!("-t {target}")));
+}

@@ -7,7 +7,7 @@ use gfxbin::{
 };
 use serde_json::json;
 
-use crate::support::{fixture, gfxbin, snapshot};
+use crate::support::{Sandbox, fixture, gfxbin, snapshot};
 
 fn bytes(dwords: &[u32]) -> Vec<u8> {
     dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect()
@@ -114,4 +114,20 @@ fn a_kernel_tells_the_arguments_it_uses_and_what_another_processor_would_misread
     assert_eq!(code.used_arguments(), vec![24..28; 1]);
     assert!(code.misread_by(Decoder::new("gfx900", 64).unwrap()).is_empty());
     assert!(code.misread_by(Decoder::new("gfx1030", 64).unwrap()).contains_key("s_load_dwordx8"));
+}
+
+#[test]
+fn explain_names_a_stub_as_a_caveat_on_its_target_alone() {
+    assert!(gfxbin("explain code/study.hipfb --gpu gfx1100").exits(0).stdout.contains("attend"));
+    assert!(!gfxbin("explain code/study.hipfb --gpu gfx942").exits(0).stdout.contains("attend"));
+}
+
+#[test]
+fn an_override_fails_for_the_kernels_whose_instructions_mean_something_else() {
+    let sandbox =
+        Sandbox::new().with("portable.co", fixture("code/portable.hsaco")).with("mix.co", fixture("code/mix.hsaco"));
+    let explain =
+        |file| sandbox.gfxbin_under("HSA_OVERRIDE_GFX_VERSION=9.0.0", &format!("explain {file} --gpu gfx906"));
+    assert!(!explain("portable.co").exits(0).stdout.contains("lacks"));
+    assert!(explain("mix.co").stdout.contains("mix.co: 1 kernel (k)"));
 }

@@ -3,7 +3,7 @@
 use std::{fmt::Write, ops::Range, sync::OnceLock};
 
 use super::{
-    decode::{Decoder, Instruction},
+    decode::{Decoder, Instruction, Mark},
     mix::Counts,
 };
 
@@ -14,6 +14,15 @@ pub struct ArgumentLoad {
     pub address: u64,
     /// The bytes that it loads. Compilers widen loads, so some may go unused.
     pub bytes: Range<u64>,
+}
+
+/// An operand that reads loaded arguments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ArgumentUse {
+    /// The bytes of the segment that it reads. Only the first dword is certain to matter.
+    pub bytes: Range<u64>,
+    /// Where they were loaded.
+    pub load: ArgumentLoad,
 }
 
 /// An instruction that computes, or goes to, an address that is no operand of its own.
@@ -50,9 +59,9 @@ pub struct Function<'a> {
     pub scratch: Vec<u64>,
     /// Its loads of arguments.
     pub argument_loads: Vec<ArgumentLoad>,
-    /// The loaded bytes that each operand reads. Only the first dword of each is certain to matter.
-    pub argument_uses: Vec<Range<u64>>,
-    /// Those among them that are not copies to a vector register, with which padding may go along.
+    /// The first read of each thing that they load.
+    pub argument_uses: Vec<ArgumentUse>,
+    /// The bytes of those that are not copies to a vector register, with which padding may go along.
     pub computed_arguments: Vec<Range<u64>>,
     /// Whether it sets its own number of VGPRs.
     pub allocates_vgprs: bool,
@@ -67,8 +76,8 @@ pub struct Function<'a> {
     /// Its scratch accesses in loops, and the functions that it calls there. Many kernels may ask a callee for these.
     pub(super) in_loops: OnceLock<(usize, Vec<u64>)>,
     pub(super) fingerprint: OnceLock<u128>,
-    /// For each dword, whether a reachable instruction starts there.
-    pub(super) reached: Vec<bool>,
+    /// For each dword, the reachable instruction that starts there.
+    pub(super) reached: Vec<Mark>,
 }
 
 impl<'a> Function<'a> {
@@ -95,14 +104,20 @@ impl<'a> Function<'a> {
             lingers: false,
             in_loops: OnceLock::new(),
             fingerprint: OnceLock::new(),
-            reached: vec![false; code.len().div_ceil(4)],
+            reached: vec![Mark::NONE; code.len().div_ceil(4)],
         }
     }
 
     /// Whether a reachable instruction, or unknown word, starts at this offset of [`Self::code`].
     #[inline]
     pub fn is_reached(&self, offset: usize) -> bool {
-        self.reached.get(offset / 4).copied().unwrap_or(false)
+        self.reached.get(offset / 4).is_some_and(|mark| *mark != Mark::NONE)
+    }
+
+    /// The instruction at this offset of [`Self::code`], reachable or not.
+    #[inline]
+    pub fn decode(&self, offset: usize) -> Option<Instruction> {
+        self.decoder.decode_again(self.code.get(offset..)?, *self.reached.get(offset / 4)?)
     }
 
     /// The offset in [`Self::code`] of an address, if it lies there.
@@ -139,16 +154,14 @@ impl<'a> Function<'a> {
     /// Its reachable instructions, by address.
     pub fn reachable(&self) -> impl Iterator<Item = (u64, Instruction)> {
         let offsets = (0..self.code.len()).step_by(4).filter(|offset| self.is_reached(*offset));
-        offsets
-            .filter_map(|offset| Some((self.address + offset as u64, self.decoder.decode(self.code.get(offset..)?)?)))
+        offsets.filter_map(|offset| Some((self.address + offset as u64, self.decode(offset)?)))
     }
 
     pub(super) fn trim_padding(&mut self) {
         const S_NOP: u32 = 0xbf80_0000;
         const S_CODE_END: u32 = 0xbf9f_0000;
-        let last = self.reached.iter().rposition(|reached| *reached).map(|dword| dword * 4);
-        let size_at =
-            |offset| self.code.get(offset..).and_then(|code| self.decoder.decode(code)).map_or(4, |it| it.size());
+        let last = self.reached.iter().rposition(|mark| *mark != Mark::NONE).map(|dword| dword * 4);
+        let size_at = |offset| self.decode(offset).map_or(4, |it| it.size());
         let reached_end = last.map_or(0, |offset| offset + size_at(offset));
         while let Some((rest, word)) = self.code.split_last_chunk()
             && rest.len() >= reached_end

@@ -81,6 +81,11 @@ impl KernelCode<'_> {
         self.functions.iter().map(|function| function.unknown.len()).sum()
     }
 
+    /// Whether any path ends the wave. None does where the compiler was told that the body cannot be reached.
+    pub fn ends(&self) -> bool {
+        self.functions.first().is_some_and(|kernel| kernel.exits)
+    }
+
     /// What launching it achieves. `None` if that depends on code that could not be followed.
     pub fn body(&self) -> Option<Body> {
         let is_whole = self.unfollowed == 0 && self.unknown_words() == 0;
@@ -149,7 +154,8 @@ impl KernelCode<'_> {
     ///
     /// Loads at an offset that is computed at run time, and those made by callees, are not seen.
     pub fn used_arguments(&self) -> Vec<Range<u64>> {
-        let mut uses: Vec<_> = self.functions.iter().flat_map(|function| function.argument_uses.clone()).collect();
+        let mut uses: Vec<_> =
+            self.functions.iter().flat_map(|function| &function.argument_uses).map(|used| used.bytes.clone()).collect();
         uses.sort_unstable_by_key(|bytes| bytes.start);
         let mut merged: Vec<Range<u64>> = Vec::new();
         for bytes in uses {
@@ -164,17 +170,17 @@ impl KernelCode<'_> {
     /// Its mnemonics that `other` lacks, each with `None`, or reads as another instruction, each with that one's.
     pub fn misread_by(&self, other: &Decoder) -> BTreeMap<&'static str, Option<&'static str>> {
         let mut misread = BTreeMap::new();
-        for (address, ours, function) in
-            self.functions.iter().flat_map(|function| function.reachable().map(move |(at, it)| (at, it, function)))
-        {
-            let theirs = other.decode(function.code_at(address));
-            let agrees = |theirs: &Instruction| {
-                theirs.mnemonic() == ours.mnemonic()
-                    && theirs.size() == ours.size()
-                    && theirs.operands().eq(ours.operands())
-            };
-            if !theirs.as_ref().is_some_and(agrees) {
-                misread.entry(ours.mnemonic()).or_insert(theirs.map(|theirs| theirs.mnemonic()));
+        for function in &self.functions {
+            for (address, ours) in function.reachable().filter(|(_, ours)| !other.shares_form_of(ours)) {
+                let theirs = other.decode(function.code_at(address));
+                let agrees = |theirs: &Instruction| {
+                    theirs.mnemonic() == ours.mnemonic()
+                        && theirs.size() == ours.size()
+                        && theirs.operands().eq(ours.operands())
+                };
+                if !theirs.as_ref().is_some_and(agrees) {
+                    misread.entry(ours.mnemonic()).or_insert(theirs.map(|theirs| theirs.mnemonic()));
+                }
             }
         }
         misread

@@ -26,12 +26,12 @@ impl Listing {
     pub fn new(function: &Function<'_>) -> Self {
         let mut lines = Vec::with_capacity(function.code.len() / 5);
         let (mut offset, mut banks) = (0, 0);
-        while let Some(code @ [_, ..]) = function.code.get(offset..) {
+        while offset < function.code.len() {
             let swallows = |instruction: &Instruction| {
                 !function.is_reached(offset)
                     && (4..instruction.size()).step_by(4).any(|at| function.is_reached(offset + at))
             };
-            let instruction = function.decoder.decode(code).filter(|instruction| !swallows(instruction));
+            let instruction = function.decode(offset).filter(|instruction| !swallows(instruction));
             let address = function.address + offset as u64;
             lines.push(Line { address, instruction: instruction.map(|it| it.with_vgpr_banks(banks)) });
             // Compilers reset the banks before every branch, and LLVM's listing assumes so too.

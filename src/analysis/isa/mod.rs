@@ -30,7 +30,7 @@ mod trace;
 
 pub(crate) use decode::{Action, push_address};
 pub use decode::{Class, Decoder, Effects, File, Flow, Implicit, Instruction, Operand, Registers, Value};
-pub use function::{ArgumentLoad, Function, Reference};
+pub use function::{ArgumentLoad, ArgumentUse, Function, Reference};
 pub use graph::{Block, Graph};
 pub use kernel::{Body, CodeSummary, KernelCode};
 pub use layout::Layout;

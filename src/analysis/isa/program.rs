@@ -110,7 +110,7 @@ impl<'a> Program<'a> {
         let (mut seen, mut next) = (HashSet::default(), 0);
         while let Some(caller) = code.functions.get(next).cloned() {
             next += 1;
-            self.spend(caller.calls.len())?;
+            self.spend(caller.calls.len() + caller.relative.len() + caller.unknown.len())?;
             for call in caller.calls.iter().filter(|call| call.to != address && seen.insert(call.to)) {
                 match self.function(call.to, wave_size)? {
                     Some(callee) => {

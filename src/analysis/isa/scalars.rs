@@ -15,8 +15,11 @@ pub(super) enum Known {
     Segment(u32),
     /// The high half of either.
     High,
-    /// What was loaded from this offset of the argument segment.
-    Argument(u32),
+    /// This dword of one of the function's loads of arguments.
+    Argument {
+        load: u32,
+        dword: u8,
+    },
     /// The third word of the buffer descriptor for scratch, which no prologue changes.
     ScratchBuffer,
     /// Read back from a VGPR's lane, where compilers spill SGPRs.
@@ -79,7 +82,7 @@ impl Scalars {
         if let Some(value) = self.values.get_mut(usize::from(register)).filter(|_| known != Known::Unknown) {
             *value = known;
             self.known = union(self.known, set);
-            if matches!(known, Known::Argument(_)) {
+            if matches!(known, Known::Argument { .. }) {
                 self.unused = union(self.unused, set);
             }
         }

@@ -4,8 +4,8 @@
 //! noted is true of at least one path.
 
 use super::{
-    decode::{Action, Class, Decoder, File, Flow, Form, Instruction, Registers, Value, higher, sgpr_set},
-    function::{ArgumentLoad, Function, Reference},
+    decode::{Action, Class, Decoder, File, Flow, Form, Instruction, Mark, Registers, Value, higher, sgpr_set},
+    function::{ArgumentLoad, ArgumentUse, Function, Reference},
     layout::Layout,
     scalars::{Known, Scalars, sgprs, union},
 };
@@ -90,13 +90,14 @@ impl<'a> Walk<'_, 'a> {
     fn follow(&mut self, mut offset: usize) {
         loop {
             offset = self.skim(offset);
-            let Some(reached @ false) = self.function.reached.get_mut(offset / 4) else { return };
-            *reached = true;
+            let Some(reached @ &mut Mark::NONE) = self.function.reached.get_mut(offset / 4) else { return };
+            *reached = Mark::UNKNOWN;
             let address = self.function.address + offset as u64;
             let code = self.function.code.get(offset..).unwrap_or_default();
             let Some(instruction) = self.function.decoder.decode(code) else {
                 return self.function.unknown.push(address);
             };
+            *reached = Mark::new(instruction.form(), instruction.size().try_into().unwrap_or(0));
             let instruction = instruction.with_vgpr_banks(self.scalars.banks);
             let goes_on = self.transfer(&instruction, address);
             self.execute(&instruction, address);
@@ -115,7 +116,7 @@ impl<'a> Walk<'_, 'a> {
         }
         let (mut highest, mut stores) = (self.function.highest, false);
         let Function { code, decoder, reached, counts, .. } = &mut self.function;
-        while let Some(reached @ false) = reached.get_mut(offset / 4)
+        while let Some(reached @ &mut Mark::NONE) = reached.get_mut(offset / 4)
             && let Some((form, footprint)) = code.get(offset..).and_then(|code| decoder.footprint(code))
         {
             let may_be_known = self.scalars.knows_any(footprint.reads) | (footprint.reads == [0; 2]);
@@ -125,7 +126,7 @@ impl<'a> Walk<'_, 'a> {
             {
                 break;
             }
-            *reached = true;
+            *reached = Mark::new(form, footprint.ends[3].cast_unsigned());
             counts.count(form.class, form.action);
             stores |= form.stores;
             highest = higher(highest, footprint.ends);
@@ -181,25 +182,27 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn note_use(&mut self, instruction: &Instruction, registers: Registers) {
-        let Known::Argument(offset) = self.scalars.get(registers.first) else { return };
+        let Known::Argument { load, dword } = self.scalars.get(registers.first) else { return };
         let most = match instruction.action() {
             // Copies and spills move whole tuples, used or not.
             Action::Move | Action::WriteLane => return,
             Action::Packed => 1,
             _ => registers.count,
         };
-        let mut count = 1;
-        while count < most
-            && self.scalars.get(registers.first + count) == Known::Argument(offset.wrapping_add(4 * u32::from(count)))
+        let mut count = 1_u8;
+        while u16::from(count) < most
+            && self.scalars.get(registers.first + u16::from(count)) == (Known::Argument { load, dword: dword + count })
         {
             count += 1;
         }
-        self.scalars.mark_used(sgpr_set(registers.first, count));
-        let bytes = u64::from(offset)..u64::from(offset) + 4 * u64::from(count);
+        self.scalars.mark_used(sgpr_set(registers.first, count.into()));
+        let Some(load) = self.function.argument_loads.get(load as usize).cloned() else { return };
+        let start = load.bytes.start + 4 * u64::from(dword);
+        let bytes = start..load.bytes.end.min(start + 4 * u64::from(count));
         if !["_mov_", "accvgpr_write"].iter().any(|copy| instruction.mnemonic().contains(copy)) {
             self.function.computed_arguments.push(bytes.clone());
         }
-        self.function.argument_uses.push(bytes);
+        self.function.argument_uses.push(ArgumentUse { bytes, load });
     }
 
     /// Buffer instructions have no footprint, since their modifiers size their operands, so each comes here.
@@ -213,9 +216,10 @@ impl<'a> Walk<'_, 'a> {
         self.note_operands(instruction);
         let (Some(offset), Some(destination)) = (offset, sgprs(instruction.operand(0))) else { return };
         let bytes = u64::from(offset)..u64::from(offset) + u64::from(size);
+        let load = self.function.argument_loads.len().try_into().unwrap_or(u32::MAX);
         self.function.argument_loads.push(ArgumentLoad { address, bytes });
         for (register, dword) in destination.range().zip(0..) {
-            self.scalars.set(register, Known::Argument(offset.wrapping_add(4 * dword)));
+            self.scalars.set(register, Known::Argument { load, dword });
         }
     }
 

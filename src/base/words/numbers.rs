@@ -31,14 +31,18 @@ pub fn size(bytes: u64) -> String {
     if unit == "B" { format!("{bytes} B") } else { format!("{value:.1} {unit}") }
 }
 
-/// `2.0 MB to 2.5 MB (+25.0%)`. A change too small to show that way is given in bytes.
+/// `2.0 MB to 2.5 MB (+25.0%)`. A change too small to show that way is given in bytes, and sizes that read alike once.
 pub fn size_change(old: u64, new: u64) -> String {
     let percent = 100.0 * (new as f64 - old as f64) / old as f64;
     let change = match percent.abs() {
         0.1..f64::INFINITY => format!("{percent:+.1}%"),
         _ => format!("{}{}", if new < old { '-' } else { '+' }, size(old.abs_diff(new))),
     };
-    format!("{} to {} ({change})", size(old), size(new))
+    if size(old) == size(new) {
+        format!("{} ({change})", size(new))
+    } else {
+        format!("{} to {} ({change})", size(old), size(new))
+    }
 }
 
 /// Reads `512`, `4.1 kB` or `2GiB`, in any letter case.

@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
-use gfxbin::Result;
+use gfxbin::{
+    Result,
+    inspect::Inspector,
+    report::{self, Medium, Page},
+};
 
 use crate::{
     filter::Filter,
-    view::{Status, View},
+    view::{self, Format, Status, View},
 };
 
 #[derive(clap::Args)]
@@ -23,8 +27,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let inspection = gfxbin::inspect::inspect(crate::inputs(&self.paths), &self.filter.selection());
-        let shown = self.view.show(&inspection, &inspection.inputs.errors)?;
-        Ok(shown.max(self.filter.check_matched(!inspection.entries.is_empty(), &inspection.inputs)))
+        let mut inspector = Inspector::new(crate::inputs(&self.paths), &self.filter.selection());
+        let View { format, verbose } = self.view;
+        view::print(&[], |out, text| match format {
+            Format::Json => report::write_inspection_json(&mut inspector, out),
+            Format::Table => report::write_inspection(&mut inspector, &mut Page::new(out, text, verbose)),
+            Format::Markdown => {
+                report::write_inspection(&mut inspector, &mut Page::new(out, Medium::Markdown, verbose))
+            }
+        })?;
+        let rest = &inspector.rest;
+        let matched = self.filter.check_matched(inspector.listed > 0 || !rest.host_only.is_empty(), &rest.inputs);
+        Ok(view::complain(&rest.inputs.errors).max(matched))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    analysis::isa::{Decoder, File, Instruction, KernelCode},
+    analysis::isa::{ArgumentUse, Decoder, File, Instruction, KernelCode},
     check::{Checked, Rule},
     format::code_object::{Descriptor, Kernel},
     model::artifact::MachineCode,
@@ -96,33 +96,29 @@ impl KernelCheck<'_> {
         let Some(entry) = self.code.functions.first() else { return };
         let Some(stated) = self.kernel.kernarg_segment_size else { return };
         let size = stated.max(self.descriptor.kernarg_size());
-        let described: Vec<Range<u64>> = self
-            .kernel
-            .args
-            .iter()
-            .filter_map(|argument| Some(argument.offset?..argument.offset?.saturating_add(argument.size?)))
-            .collect();
-        let mut offsets: Vec<u64> = entry.argument_uses.iter().map(|bytes| bytes.start).collect();
-        offsets.sort_unstable();
-        offsets.dedup();
-        let load_of = |offset: u64| entry.argument_loads.iter().find(|load| load.bytes.contains(&offset));
+        let mut described: Vec<Range<u64>> = Vec::new();
+        for argument in self.kernel.args.iter() {
+            described.extend(argument.offset.zip(argument.size).map(|(start, size)| start..start.saturating_add(size)));
+        }
+        described.sort_unstable_by_key(|bytes| bytes.start);
         let mut first_gap = None;
-        for offset in offsets.into_iter().rev() {
-            if described.iter().any(|bytes| bytes.start < offset + 4 && offset < bytes.end) {
-                continue;
-            }
-            let Some(load) = load_of(offset) else { continue };
-            // The last dword of a load of three, widened to four, may stand in for an undefined value.
-            let is_widened = load.bytes == (offset.wrapping_sub(12)..offset + 4)
-                && described.iter().any(|bytes| bytes.contains(&(offset - 4)));
-            if is_widened || (offset < size && is_padding(offset, &described)) {
+        for ArgumentUse { bytes, load } in &entry.argument_uses {
+            let offset = bytes.start;
+            let (before, after) = described.split_at(described.partition_point(|bytes| bytes.start < offset + 4));
+            let previous_end = before.last().map_or(0, |bytes| bytes.end);
+            // A load of three dwords is widened to four, and loads are merged across the padding before an argument of 8
+            // bytes. Either dword may then stand in for an undefined value.
+            let is_widened = load.bytes == (offset.wrapping_sub(12)..offset + 4);
+            let is_padding = offset % 8 == 4
+                && after.first().is_some_and(|next| next.start == offset + 4 && next.end >= offset + 12);
+            if offset < previous_end || (offset < previous_end.saturating_add(4) && (is_widened || is_padding)) {
                 continue;
             }
             if offset >= size {
                 let detail = format!("{} loads offset {offset} of {size} bytes", self.quote(load.address));
                 return self.report(Rule::KernargOverrun, "a kernel uses bytes past the end of its arguments", &detail);
             }
-            first_gap = Some((load.address, offset));
+            first_gap = first_gap.or(Some((load.address, offset)));
         }
         if let Some((address, offset)) = first_gap {
             let detail = format!("{} loads offset {offset}", self.quote(address));
@@ -142,25 +138,17 @@ impl KernelCheck<'_> {
     }
 }
 
-/// Whether the dword at `offset` only aligns an argument of 8 bytes or more, which a merged load may run over.
-fn is_padding(offset: u64, described: &[Range<u64>]) -> bool {
-    let follows_one = described.iter().any(|bytes| bytes.end.checked_next_multiple_of(4) == Some(offset));
-    follows_one
-        && offset % 8 == 4
-        && described.iter().any(|bytes| bytes.start == offset + 4 && bytes.end >= offset + 12)
-}
-
 /// The processor nearest to `own` that has the instruction at the start of `bytes`.
 #[cold]
 fn owner(own: &Processor, wave_size: u64, bytes: &[u8]) -> Option<(&'static str, Instruction)> {
     let generation = own.generation?;
     let mut others: Vec<_> =
         Processor::all().iter().filter_map(|other| Some((other.generation?, other.name))).collect();
-    // The newest generation is still gaining instructions, and nearly any word means something on an older one.
-    if others.iter().all(|(other, _)| *other <= generation) {
-        others.retain(|(other, _)| *other == generation);
+    // Compilers still gain instructions for recent processors, and an older one may well have had the same opcode.
+    if generation >= Generation::Gfx11 && Decoder::new(own.name, wave_size)?.has_encoding(bytes) {
+        others.retain(|(other, _)| *other >= generation);
     }
-    others.sort_by_key(|(other, _): &(Generation, _)| (*other as u8).abs_diff(generation as u8));
+    others.sort_by_key(|(other, _)| (*other as u8).abs_diff(generation as u8));
     others.into_iter().find_map(|(_, name)| {
         let decoder = Decoder::new(name, wave_size).or_else(|| Decoder::new(name, 64))?;
         Some((name, decoder.decode(bytes)?))

@@ -9,7 +9,7 @@ use super::{
     twin::{Difference, Twins},
 };
 use crate::{
-    analysis::launch::RegisteredVariable,
+    analysis::{isa::Program, launch::RegisteredVariable},
     base::demangle,
     check::{Fault, Rule},
     format::code_object::Kernel,
@@ -35,6 +35,7 @@ pub(super) fn check_absent_kernels(
         targets.iter().flat_map(|target| target.kernels.keys()).filter(|name| can_tell && !registered.contains(*name));
     let twins = Twins::among(spare.copied());
 
+    let mut programs = BTreeMap::new();
     for &name in absent {
         let template = demangle::template(name);
         let (having, lacking): (Vec<_>, Vec<_>) = targets.iter().partition(|it| it.kernels.contains_key(name));
@@ -45,7 +46,8 @@ pub(super) fn check_absent_kernels(
         let mut differences = BTreeMap::new();
         for Target { device, kernels } in lacking {
             let present = candidates.iter().filter_map(|(twin, likeness)| Some((*kernels.get(twin)?, *likeness)));
-            let fault = match nearest_twin(device, present) {
+            let program = programs.entry(std::ptr::from_ref(*device)).or_insert_with(|| device.program().ok());
+            let fault = match nearest_twin(device, program.as_ref(), present) {
                 Twin::Real(twin) => mismatch(
                     device,
                     &template,
@@ -73,11 +75,17 @@ enum Twin<'a> {
 }
 
 /// `present` are the target's candidates, each with its likeness, the most alike first.
-fn nearest_twin<'a>(code: &MachineCode<'_>, present: impl Iterator<Item = (&'a Kernel<'a>, usize)>) -> Twin<'a> {
+fn nearest_twin<'a>(
+    code: &MachineCode<'_>,
+    program: Option<&Program<'_>>,
+    present: impl Iterator<Item = (&'a Kernel<'a>, usize)>,
+) -> Twin<'a> {
     let mut present = present.peekable();
     let Some(&(_, best)) = present.peek() else { return Twin::None };
     let mut nearest = present.take_while(|(_, likeness)| *likeness == best);
-    nearest.find(|(kernel, _)| code.does_work(kernel)).map_or(Twin::Hollow, |(kernel, _)| Twin::Real(kernel.name))
+    nearest
+        .find(|(kernel, _)| code.does_work(program, kernel))
+        .map_or(Twin::Hollow, |(kernel, _)| Twin::Real(kernel.name))
 }
 
 fn mismatch(device: &MachineCode<'_>, template: &str, difference: &Difference) -> Fault {

@@ -7,6 +7,8 @@ use std::{
     sync::Arc,
 };
 
+use foldhash::HashMap;
+
 use super::{
     code::{CodeFacts, CodeReader},
     targets::{self, Coverage},
@@ -14,7 +16,10 @@ use super::{
 use crate::{
     Artifact, Error, Inputs, Location, Result,
     format::code_object::Header,
-    io::input::{self, Input},
+    io::{
+        identity::Identity,
+        input::{self, Input, Links},
+    },
     model::artifact::{Bundle, Content, Entry, EntryCode, EntryKernel, Selection, Usage},
     target::TargetId,
 };
@@ -32,6 +37,7 @@ pub(super) struct Build {
     pub files: Vec<File>,
     pub errors: Vec<Error>,
     pub targets: BTreeSet<TargetId>,
+    links: Links,
 }
 
 #[derive(Default)]
@@ -90,7 +96,30 @@ impl Build {
             }
             file.relative_path = parts.join("/");
         }
-        Self { path: path.into(), files, errors: scan.inputs.errors, targets: scan.inputs.targets }
+        Self {
+            path: path.into(),
+            files,
+            errors: scan.inputs.errors,
+            targets: scan.inputs.targets,
+            links: scan.inputs.links,
+        }
+    }
+
+    /// For each file of the other build, the file here that its path is a link to. A file is read under one name only.
+    pub fn behind_links(&self, others: &[&File]) -> Vec<Option<&File>> {
+        if others.is_empty() {
+            return Vec::new();
+        }
+        let identity = |path: &Path| Identity::of(path).ok();
+        let by_path: HashMap<_, _> = self.files.iter().map(|file| (file.path.as_str(), file)).collect();
+        let on_disk: HashMap<_, _> =
+            self.files.iter().filter_map(|file| Some((identity(file.path.as_str().as_ref())?, file))).collect();
+        let behind = |other: &&File| {
+            let member = self.links.resolve(&self.path.member(&other.relative_path));
+            let in_directory = || on_disk.get(&identity(&Path::new(self.path.as_str()).join(&other.relative_path))?);
+            by_path.get(member.as_str()).or_else(in_directory).copied()
+        };
+        others.iter().map(behind).collect()
     }
 }
 

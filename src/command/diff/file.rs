@@ -95,13 +95,19 @@ fn compression_change(old: &File, new: &File) -> Option<Change> {
     })
 }
 
+fn reads_differently(old: u64, new: u64) -> bool {
+    words::size(old) != words::size(new)
+}
+
 /// The file's size, with the targets whose code changed most as details.
 fn size_changes(old: &File, new: &File, counterparts: &[(&TargetId, &Code, &Code)]) -> Vec<Change> {
-    let Some((before, after)) = old.size.zip(new.size).filter(|(before, after)| before != after) else {
+    let Some((before, after)) = old.size.zip(new.size).filter(|(before, after)| reads_differently(*before, *after))
+    else {
         return Vec::new();
     };
     let fault = Fault::new(Rule::SizeChanged, format!("the file went from {}", words::size_change(before, after)));
-    let mut resized: Vec<_> = counterparts.iter().filter(|(_, old, new)| old.size != new.size).collect();
+    let mut resized: Vec<_> =
+        counterparts.iter().filter(|(_, old, new)| reads_differently(old.size, new.size)).collect();
     resized.sort_by_key(|(_, old, new)| Reverse(old.size.abs_diff(new.size)));
     let details = resized.into_iter().map(|(target, old, new)| {
         fault.clone().with_detail(format!("{target}, uncompressed: {}", words::size_change(old.size, new.size)))

@@ -24,8 +24,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Error, Inputs, Location,
-    check::{Fault, Finding, Policy, Rule, Severity},
+    Blob, Error, Inputs, Location,
+    check::{self, Baseline, Fault, Finding, Options, Policy, Rule, Severity},
+    io::input::Input,
     model::artifact::Selection,
     target::TargetId,
 };
@@ -33,7 +34,11 @@ use crate::{
 /// The answer of [`diff`].
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Diff {
-    /// The differences, worst first.
+    /// The earlier build.
+    pub old: String,
+    /// The later build.
+    pub new: String,
+    /// The differences, worst first, and before them the errors of `validate` that the old build lacks.
     pub findings: Vec<Finding>,
     /// The files that are in both builds.
     pub files: Vec<FileDiff>,
@@ -107,8 +112,22 @@ pub fn compare(old: impl Into<Inputs>, new: impl Into<Inputs>, policy: &Policy) 
 pub fn compare_chosen(old: impl Into<Inputs>, new: impl Into<Inputs>, selection: &Selection, policy: &Policy) -> Diff {
     let policy = &Policy { show_notes: true, ..policy.clone() };
     let code = policy.severity(Rule::CodeChanged).map(|_| CodeReader::new(selection.kernel.is_some()));
-    let (old, new) = Build::read_both(&old.into(), &new.into(), &Question { selection, code: code.as_ref() });
-    let paired = pairing::files(&old.files, &new.files);
+    let inputs = [old.into(), new.into()].map(readable_twice);
+    let (old, new) = Build::read_both(&inputs[0], &inputs[1], &Question { selection, code: code.as_ref() });
+    let mut paired = pairing::files(&old.files, &new.files);
+    let (now_links, were_links) = (new.behind_links(&paired.removed), old.behind_links(&paired.added));
+    for (file, linked) in std::mem::take(&mut paired.removed).into_iter().zip(now_links) {
+        match linked {
+            Some(linked) => paired.pairs.push((file, linked)),
+            None => paired.removed.push(file),
+        }
+    }
+    for (file, linked) in std::mem::take(&mut paired.added).into_iter().zip(were_links) {
+        match linked {
+            Some(linked) => paired.pairs.push((linked, file)),
+            None => paired.added.push(file),
+        }
+    }
     let compare = |(old, new): &(&File, &File)| {
         let (summary, changes) = file::compare(old, new, selection);
         (summary, findings::group(&new.path, changes, policy))
@@ -119,10 +138,52 @@ pub fn compare_chosen(old: impl Into<Inputs>, new: impl Into<Inputs>, selection:
         let changes = unpaired(&new, &old, &paired.removed, &paired.added);
         weighed.extend(changes.into_iter().map(|(path, changes)| findings::group(path, changes, policy)));
     }
-    let findings = findings::worst_first(weighed.into_iter().flatten().collect());
+    let mut findings = Vec::new();
+    if old.errors.is_empty() && new.errors.is_empty() && !selection.is_filtering() {
+        findings = new_errors(&inputs[0], &inputs[1], policy);
+    }
+    findings.extend(findings::worst_first(weighed.into_iter().flatten().collect()));
     keep_text_of_one_kernel(&mut files);
     let targets = &old.targets | &new.targets;
-    Diff { findings, files, targets, errors: old.errors.into_iter().chain(new.errors).collect() }
+    Diff {
+        old: old.path.to_string(),
+        new: new.path.to_string(),
+        findings,
+        files,
+        targets,
+        errors: old.errors.into_iter().chain(new.errors).collect(),
+    }
+}
+
+/// A pipe is read into memory. If that fails, so does the first reading, which says why.
+fn readable_twice(mut inputs: Inputs) -> Inputs {
+    for input in &mut inputs.items {
+        if let Input::Path(path) = input
+            && (path == Path::new("-") || (path.exists() && !path.is_file() && !path.is_dir()))
+            && let Ok(data) = Blob::open(path)
+        {
+            *input = Input::Bytes(input.name(), data);
+        }
+    }
+    inputs
+}
+
+/// The errors that `validate` finds in `new` and not in `old`, which is read only if there are any.
+fn new_errors(old: &Inputs, new: &Inputs, policy: &Policy) -> Vec<Finding> {
+    let mut options = Options { policy: Policy { show_notes: false, ..policy.clone() }, ..Options::default() };
+    let errors = |options: &Options| {
+        let mut findings = check::run(new, options).findings;
+        // The comparison says more about lost code, and a setting may be meant for it.
+        findings.retain(|it| {
+            it.severity == Severity::Error && !matches!(it.rule, Rule::NoDeviceCode | Rule::UnusedSetting)
+        });
+        findings
+    };
+    if errors(&options).is_empty() {
+        return Vec::new();
+    }
+    options.baseline = Some(Baseline(old.items.clone()));
+    errors(&options)
 }
 
 fn keep_text_of_one_kernel(files: &mut [FileDiff]) {

@@ -29,7 +29,7 @@ use crate::{
     analysis::isa::{Function, Layout, Program},
     format::{bundle::compressed::HashCheck, code_object::Kernel},
     io::input::{self, InputSummary},
-    model::artifact::{Bundle, Entry, EntryCode, MachineCode, NotDecoded, Selection},
+    model::artifact::{Bundle, Entry, EntryCode, KernelFilter, MachineCode, NotDecoded, Selection},
 };
 
 /// The code that is decoded at a time, in parallel.
@@ -46,7 +46,8 @@ pub struct Options {
 #[derive(Debug)]
 pub struct Disassembly {
     files: Vec<(Location, Vec<Bundle>)>,
-    selection: Selection,
+    filter: KernelFilter,
+    has_pattern: bool,
     options: Options,
     progress: Progress,
     /// The number of functions handed over so far.
@@ -79,12 +80,37 @@ pub struct Disassembled {
 pub fn disasm(inputs: impl Into<Inputs>, selection: &Selection, options: Options) -> Disassembly {
     let inputs = inputs.into();
     let progress = inputs.progress.clone();
+    let filter = selection.kernel_filter();
     let scan = input::scan(inputs, |artifact| {
-        let chosen = artifact.bundles.iter().filter(|bundle| !selection.entries(bundle).is_empty());
-        Ok((artifact.path.clone(), chosen.cloned().collect()))
+        let chosen = artifact.bundles.par_iter().filter_map(|bundle| chosen_part(bundle, selection, &filter));
+        Ok((artifact.path.clone(), chosen.collect()))
     });
     let rest = Rest { not_decoded: Vec::new(), inputs: scan.inputs };
-    Disassembly { files: scan.results, selection: selection.clone(), options, progress, listed: 0, rest }
+    Disassembly {
+        files: scan.results,
+        has_pattern: selection.kernel.is_some(),
+        filter,
+        options,
+        progress,
+        listed: 0,
+        rest,
+    }
+}
+
+/// A bundle with only the entries to list. Listing goes in order, so those without a chosen kernel are left out here, in parallel.
+fn chosen_part(bundle: &Bundle, selection: &Selection, filter: &KernelFilter) -> Option<Bundle> {
+    let mut entries = selection.entries(bundle);
+    if selection.kernel.is_some()
+        && !entries.is_empty()
+        && let Ok(contents) = bundle.open(HashCheck::Skip)
+    {
+        // What cannot be read stays, so that listing it says why.
+        entries = entries
+            .into_par_iter()
+            .filter(|entry| !contents.payload(entry).is_ok_and(|payload| filter.keeps_none_in(&payload)))
+            .collect();
+    }
+    (!entries.is_empty()).then(|| Bundle { entries: entries.into_iter().cloned().collect(), ..bundle.clone() })
 }
 
 /// Takes the functions of one batch.
@@ -154,7 +180,7 @@ impl Disassembly {
     fn payloads<'b>(&self, bundle: &'b Bundle) -> Result<Vec<(&'b Entry, Blob)>> {
         self.progress.carry_on()?;
         let contents = bundle.open(HashCheck::Skip)?;
-        self.selection.entries(bundle).into_iter().map(|entry| Ok((entry, contents.payload(entry)?))).collect()
+        bundle.entries.iter().map(|entry| Ok((entry, contents.payload(entry)?))).collect()
     }
 
     fn skip(&mut self, path: &Location, entry: &Entry, reason: &'static str) {
@@ -202,9 +228,8 @@ impl Disassembly {
 
     fn list_object(&mut self, object: &Object<'_>, program: &Program<'_>, batch: &mut Batch<'_>) -> io::Result<()> {
         let device = object.device;
-        let selection = &self.selection;
         let kernels: Vec<_> =
-            device.metadata.kernels.par_iter().filter(|kernel| selection.keeps_kernel(kernel.name)).collect();
+            device.metadata.kernels.par_iter().filter(|kernel| self.filter.keeps(kernel.name)).collect();
         let mut listed = HashSet::default();
         let mut rest = kernels.as_slice();
         while !rest.is_empty() {
@@ -232,7 +257,7 @@ impl Disassembly {
             self.listed += chosen.len();
             batch(object, &chosen)?;
         }
-        if self.selection.kernel.is_some() {
+        if self.has_pattern {
             return Ok(());
         }
         let uncalled =

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    analysis::isa::{Action, Function, Layout, Listing},
+    analysis::isa::{Action, Function, Instruction, Layout, Listing},
     base::{demangle, words},
     format::code_object::{Argument, Kernel},
 };
@@ -48,33 +48,34 @@ pub(super) fn of(
 fn add_spills(function: &Function<'_>, listing: &Listing, kernel: Option<&Kernel<'_>>, notes: &mut Vec<(u64, String)>) {
     let spills_vgprs = kernel.is_some_and(|kernel| kernel.vgpr_spill_count > Some(0));
     let spills_sgprs = kernel.is_some_and(|kernel| kernel.sgpr_spill_count > Some(0));
-    for line in &listing.lines {
-        let Some(instruction) = &line.instruction else { continue };
-        let note = match instruction.action() {
-            Action::WriteLane if spills_sgprs => "SGPR spill".to_owned(),
-            Action::ReadLane if spills_sgprs => "SGPR reload".to_owned(),
-            _ if function.scratch.binary_search(&line.address).is_ok() => {
-                match (instruction.effects().stores, spills_vgprs) {
-                    (true, true) => "spill",
-                    (false, true) => "reload",
-                    (true, false) => "scratch store",
-                    (false, false) => "scratch load",
-                }
-                .to_owned()
-            }
-            _ => match instruction.misnamed_halves().next() {
-                Some(first) => format!("v{} is {first}.h", first.first + 128),
-                None => continue,
-            },
+    for &address in &function.scratch {
+        let instruction = function.offset_of(address).and_then(|offset| function.decode(offset));
+        let note = match (instruction.is_some_and(|it| it.effects().stores), spills_vgprs) {
+            (true, true) => "spill",
+            (false, true) => "reload",
+            (true, false) => "scratch store",
+            (false, false) => "scratch load",
         };
-        notes.push((line.address, note));
+        notes.push((address, note.to_owned()));
+    }
+    if spills_sgprs {
+        for line in &listing.lines {
+            match line.instruction.as_ref().map(Instruction::action) {
+                Some(Action::WriteLane) => notes.push((line.address, "SGPR spill".to_owned())),
+                Some(Action::ReadLane) => notes.push((line.address, "SGPR reload".to_owned())),
+                _ => {}
+            }
+        }
     }
 }
 
 /// The arguments that overlap `bytes`.
 fn arguments(kernel: &Kernel<'_>, types: &[&str], bytes: &Range<u64>) -> String {
     let mut names = String::new();
-    for (index, argument) in kernel.args.iter().enumerate() {
+    // Arguments are listed by offset, and one load covers at most 64 bytes.
+    let first = kernel.args.partition_point(|argument| argument.offset <= Some(bytes.start)).saturating_sub(1);
+    let end = kernel.args.partition_point(|argument| argument.offset < Some(bytes.end));
+    for (index, argument) in (first..).zip(kernel.args.get(first..end).unwrap_or_default()).take(64) {
         let (Some(offset), Some(size)) = (argument.offset, argument.size) else { continue };
         if offset < bytes.end && bytes.start < offset.saturating_add(size) {
             if !names.is_empty() {

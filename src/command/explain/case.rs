@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Distributions, Log};
 use crate::{
     Inputs,
-    check::{self, Examination, Examined, Focus, Options, Pose, Question},
+    check::{self, Examination, Examined, Focus, Level, Options, Pose, Question, Rule, RuleSelector},
     model::{
         hardware::{Device, Machine},
         runtime::{Delivery, EntryTable, Form, Neighbours, Obstacle, Release, Version},
@@ -54,7 +54,8 @@ pub(super) fn examine_for(
         device.gpu =
             device.gpu.target().processor().map_or(device.gpu.clone(), |posed| device.hardware.posing_as(posed));
     }
-    let options = Options { rocm, ..Options::default() };
+    let mut options = Options { rocm, ..Options::default() };
+    options.policy.levels.insert(RuleSelector::Rule(Rule::StubKernel), Level::Warn);
     let mut question = Question::new(inputs, &options, Focus::TheirCode);
     let real: BTreeSet<Gpu> = machine.devices.iter().map(|device| device.gpu.clone()).collect();
     question.gpus = variants(&machine);

@@ -1,12 +1,13 @@
 //! What the host passes to a kernel.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     analysis::launch::{Evidence, Signature, SizeRange},
-    model::artifact::HostSide,
+    model::artifact::{Artifact, KernelFilter},
 };
 
 /// The host's side of one kernel.
@@ -33,12 +34,19 @@ pub struct HostArgument {
     pub type_name: Option<String>,
 }
 
-/// The signatures by bundle index and kernel name.
-pub(super) fn signatures<'a>(sides: &'a [HostSide<'a>]) -> HashMap<(usize, &'a str), &'a Signature> {
-    let modules = sides.iter().flat_map(|side| &side.modules).filter_map(|module| Some((module.bundle?.index, module)));
-    modules
-        .flat_map(|(bundle, module)| module.kernels.iter().map(move |it| ((bundle, it.name), &it.signature)))
-        .collect()
+/// What the host passes to each chosen kernel, by bundle index and name.
+pub(super) fn read(artifact: &Artifact, filter: &KernelFilter) -> HashMap<usize, HashMap<String, InspectedHost>> {
+    let mut hosts: HashMap<usize, HashMap<_, _>> = HashMap::default();
+    for side in artifact.host_sides().into_iter().flatten() {
+        for module in &side.modules {
+            let Some(bundle) = module.bundle else { continue };
+            let chosen = module.kernels.par_iter().filter(|kernel| filter.keeps(kernel.name));
+            let chosen: Vec<_> =
+                chosen.map(|kernel| (kernel.name.to_owned(), InspectedHost::of(&kernel.signature))).collect();
+            hosts.entry(bundle.index).or_default().extend(chosen);
+        }
+    }
+    hosts
 }
 
 impl InspectedHost {

@@ -2,19 +2,21 @@
 
 mod host;
 mod module;
+mod stream;
 
 pub use host::{HostArgument, InspectedHost};
 pub use module::InspectedModule;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
+pub use stream::{HostOnlyKernel, Inspector, Rest};
 
 use crate::{
     Artifact, Inputs, Result,
     base::demangle,
     format::code_object::{Advice, CodeObject, Descriptor, Kernel, SymbolKind, Symbols},
-    io::input::{self, InputSummary},
-    model::artifact::{Bundle, Content, Entry, Selection, Usage},
+    io::input::InputSummary,
+    model::artifact::{Bundle, Content, Entry, KernelFilter, Selection, Usage},
     target::TargetId,
 };
 
@@ -23,6 +25,8 @@ use crate::{
 pub struct Inspection {
     /// The chosen entries, in file order.
     pub entries: Vec<InspectedEntry>,
+    /// The kernels that match the pattern, and that only the host has.
+    pub host_only: Vec<HostOnlyKernel>,
     /// The other inputs.
     #[serde(flatten)]
     pub inputs: InputSummary,
@@ -166,24 +170,24 @@ pub struct InspectedField {
 
 /// Decodes everything about the chosen entries. With a kernel pattern, entries that have no such kernel are left out.
 pub fn inspect(inputs: impl Into<Inputs>, selection: &Selection) -> Inspection {
-    let scan = input::scan(inputs, |artifact| inspect_artifact(artifact, selection));
-    Inspection { entries: scan.results.into_iter().flatten().collect(), inputs: scan.inputs }
+    let (mut inspector, mut entries) = (Inspector::new(inputs, selection), Vec::new());
+    let keep = |entry| {
+        entries.push(entry);
+        Ok(())
+    };
+    // Keeping an entry cannot fail.
+    _ = inspector.stream(|entry| entry, keep);
+    Inspection { entries, host_only: inspector.rest.host_only, inputs: inspector.rest.inputs }
 }
 
-fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<InspectedEntry>> {
-    let sides: Vec<_> = artifact.host_sides().into_iter().flatten().collect();
-    let signatures = host::signatures(&sides);
-    let inspect_entry = |bundle: &Bundle, entry: &Entry, payload: &[u8]| {
-        let mut code_object =
-            entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, selection))?;
-        for kernel in code_object.iter_mut().flat_map(|object| &mut object.kernels) {
-            kernel.host = signatures.get(&(bundle.index, &*kernel.name)).copied().map(InspectedHost::of);
-        }
-        let bitcode = entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, selection))?;
-        let is_chosen = selection.kernel.is_none()
-            || bitcode.as_ref().is_some_and(|module| !module.kernels.is_empty())
-            || code_object.as_ref().is_some_and(|object| !object.kernels.is_empty());
-        Ok(is_chosen.then(|| InspectedEntry {
+impl InspectedEntry {
+    fn of(
+        artifact: &Artifact,
+        (bundle, entry): (&Bundle, &Entry),
+        payload: &[u8],
+        filter: &KernelFilter,
+    ) -> Result<Self> {
+        Ok(Self {
             path: artifact.path.to_string(),
             member: bundle.member.clone(),
             bundle: bundle.number(),
@@ -192,12 +196,21 @@ fn inspect_artifact(artifact: &Artifact, selection: &Selection) -> Result<Vec<In
             offset: bundle.offset_of(entry),
             size: entry.size,
             content: Content::of(payload).name(),
-            code_object,
-            bitcode,
-        }))
-    };
-    let entries = artifact.map_entries(selection, |bundle, entry, payload| inspect_entry(bundle, entry, payload))?;
-    Ok(entries.into_iter().flatten().collect())
+            code_object: entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, filter))?,
+            bitcode: entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, filter))?,
+        })
+    }
+
+    /// The mangled names of its chosen kernels; `None` if it does not list them.
+    fn kernel_names(&self) -> Option<Vec<String>> {
+        match (&self.code_object, &self.bitcode) {
+            (Some(object), _) if object.not_decoded.is_none() => {
+                Some(object.kernels.iter().map(|kernel| kernel.name.clone()).collect())
+            }
+            (_, Some(module)) => Some(module.kernels.clone()),
+            _ => None,
+        }
+    }
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -205,7 +218,7 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl InspectedObject {
-    fn of(object: &CodeObject<'_>, selection: &Selection) -> Result<Self> {
+    fn of(object: &CodeObject<'_>, filter: &KernelFilter) -> Result<Self> {
         let (header, metadata, symbols) = (object.header(), object.metadata()?, object.symbols()?);
         let mut metadata_notes = metadata.notes.iter();
         let notes = object.notes()?.into_iter().map(|note| {
@@ -225,7 +238,7 @@ impl InspectedObject {
             variables.map(|symbol| NamedSize { name: text(symbol.name), size: symbol.size }).collect();
         variables.sort();
         let sections = object.sections()?.into_iter().filter(|section| !section.data.is_empty());
-        let kernels = metadata.kernels.iter().filter(|kernel| selection.keeps_kernel(kernel.name));
+        let kernels = metadata.kernels.iter().filter(|kernel| filter.keeps(kernel.name));
         Ok(Self {
             version: header.version(),
             os: header.os_name(),

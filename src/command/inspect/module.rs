@@ -9,7 +9,7 @@ use super::text;
 use crate::{
     Result,
     format::bitcode::{Module, Symbol, SymbolKind},
-    model::artifact::Selection,
+    model::artifact::KernelFilter,
     target::TargetId,
 };
 
@@ -39,7 +39,7 @@ pub struct InspectedModule {
 }
 
 impl InspectedModule {
-    pub(super) fn of(module: &Module<'_>, selection: &Selection) -> Result<Self> {
+    pub(super) fn of(module: &Module<'_>, filter: &KernelFilter) -> Result<Self> {
         let names = |keep: fn(&Symbol<'_>) -> bool| {
             let mut names: Vec<_> = module.symbols.iter().filter(|it| keep(it)).map(|it| text(it.name)).collect();
             names.sort();
@@ -53,7 +53,11 @@ impl InspectedModule {
             target_features: module.requirements.features.clone(),
             code_object_version: module.code_object_version()?,
             functions: module.symbols.iter().filter(is_function).filter(|symbol| symbol.defined).count(),
-            kernels: selection.kernels_in(module),
+            kernels: module
+                .kernels()
+                .map(|kernel| String::from_utf8_lossy(kernel.name).into_owned())
+                .filter(|name| filter.keeps(name))
+                .collect(),
             variables: names(|symbol| symbol.kind == SymbolKind::Variable && symbol.is_exported()),
             undefined_symbols: names(|symbol| symbol.is_needed()),
             intrinsics: names(|symbol| symbol.name.starts_with(b"llvm.amdgcn.")),

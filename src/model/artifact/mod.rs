@@ -28,7 +28,7 @@ pub use entry::{Content, Entry};
 pub use kpack::{KpackObject, KpackStorage};
 pub use launches::{HostKernel, HostModule, HostSide};
 pub use scatter::copy_entries;
-pub use selection::{NotDecoded, Selection};
+pub use selection::{KernelFilter, NotDecoded, Selection};
 pub use usage::Usage;
 pub(crate) use walk::starts_a_container;
 

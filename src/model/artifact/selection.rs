@@ -1,13 +1,18 @@
 //! `--target` and `--kernel`: which entries and kernels a question is about.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Bundle, Entry};
-use crate::{Error, Result, base::demangle, format::bitcode::Module, target::TargetId};
+use crate::{
+    Error, Result,
+    base::demangle,
+    format::{bitcode::Module, code_object::CodeObject},
+    target::TargetId,
+};
 
 /// A filter on entries and kernels. The default keeps every device entry and kernel.
 #[derive(Debug, Clone, Default)]
@@ -78,9 +83,45 @@ impl Selection {
 
     /// Whether the kernel with this mangled name is chosen.
     pub fn keeps_kernel(&self, name: &str) -> bool {
-        self.kernel
-            .as_ref()
-            .is_none_or(|pattern| pattern.is_match(name) || pattern.is_match(&demangle::signature(name)))
+        self.kernel.as_ref().is_none_or(|pattern| matches(pattern, name))
+    }
+
+    /// As [`Self::keeps_kernel`], for names that recur on every target.
+    pub fn kernel_filter(&self) -> KernelFilter {
+        KernelFilter { pattern: self.kernel.clone(), known: Mutex::default() }
+    }
+}
+
+fn matches(pattern: &Regex, name: &str) -> bool {
+    let is_mangled = pattern.as_str().trim_start_matches('^').starts_with("_Z") && !pattern.as_str().contains('|');
+    pattern.is_match(name) || (!is_mangled && pattern.is_match(&demangle::signature(name)))
+}
+
+/// A kernel pattern that remembers its answers, since demangling takes longer than reading the metadata.
+#[derive(Debug)]
+pub struct KernelFilter {
+    pattern: Option<Regex>,
+    known: Mutex<foldhash::HashMap<Box<str>, bool>>,
+}
+
+impl KernelFilter {
+    /// Whether `payload` is a code object whose metadata can be read, and lists no chosen kernel.
+    pub fn keeps_none_in(&self, payload: &[u8]) -> bool {
+        let object = CodeObject::parse(payload).ok().filter(|object| object.header().why_not_decoded().is_none());
+        let metadata = object.and_then(|object| object.metadata().ok());
+        metadata.is_some_and(|metadata| !metadata.kernels.iter().any(|kernel| self.keeps(kernel.name)))
+    }
+
+    /// Whether the kernel with this mangled name is chosen.
+    pub fn keeps(&self, name: &str) -> bool {
+        let Some(pattern) = &self.pattern else { return true };
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(answer) = known().get(name) {
+            return *answer;
+        }
+        let answer = matches(pattern, name);
+        known().insert(name.into(), answer);
+        answer
     }
 }
 

@@ -39,17 +39,22 @@ impl Tally {
         let ours =
             |word: Word| decoder.decode(&word.0).map(|instruction| (instruction.to_string(), instruction.size()));
         let with_halves = llvm.oracle_with_halves(processor, wave_size);
+        let has_halves = |word, text: &str| {
+            with_halves.as_ref().and_then(|oracle| oracle.decode(word)).is_some_and(|it| it.whole == text)
+        };
         let (mut disputed, mut refused) = (Vec::new(), Vec::new());
         for &word in words {
             match (oracle.decode(word), ours(word)) {
                 (Some(answer), Some((text, size))) if answer.whole == text && answer.size == size => self.equal += 1,
                 (None, None) => self.invalid += 1,
+                (theirs, Some((text, _)))
+                    if theirs.as_ref().is_none_or(|answer| answer.complains) && has_halves(word, &text) =>
+                {
+                    self.with_halves += 1;
+                }
                 (Some(answer), _) if answer.complains && !strict => self.invalid += 1,
                 (Some(answer), _) => disputed.push((word, answer.whole)),
-                (None, Some((text, _))) => match with_halves.as_ref().and_then(|oracle| oracle.decode(word)) {
-                    Some(answer) if answer.whole == text => self.with_halves += 1,
-                    _ => refused.push(text),
-                },
+                (None, Some((text, _))) => refused.push(text),
             }
         }
         // LLVM accepts the text of a few instructions that it then cannot write, or read back.

@@ -1,13 +1,9 @@
 //! Compares what we read in real code objects with LLVM, and with their own metadata.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
-    path::PathBuf,
-    sync::Mutex,
-};
+use std::{collections::BTreeMap, hash::BuildHasher, path::PathBuf, sync::Mutex};
 
 use anyhow::{Result, ensure};
+use foldhash::{HashMap, HashSet, quality::FixedState};
 use gfxbin::{
     artifact::{EntryCode, MachineCode, Selection},
     code_object::Kernel,
@@ -37,9 +33,8 @@ pub fn compare(llvm: &Llvm, paths: &[PathBuf], largest_dump: usize) -> Result<()
     let seen = Mutex::new(Seen::default());
     let scan = gfxbin::input::scan(paths, |artifact| {
         artifact.map_entries(&Selection::default(), |bundle, entry, payload| {
-            let mut hasher = DefaultHasher::new();
-            payload[..].hash(&mut hasher);
-            let is_new = seen.lock().expect("no panic").objects.insert(hasher.finish());
+            let digest = FixedState::default().hash_one(&payload[..]);
+            let is_new = seen.lock().expect("no panic").objects.insert(digest);
             if is_new && let EntryCode::Machine(code) = EntryCode::parse(bundle, entry, payload)? {
                 let name = format!("{} ({})", artifact.path, entry.label());
                 if let Err(error) = read_object(llvm, &code, &name, largest_dump, &seen) {
@@ -78,7 +73,7 @@ fn read_object(
     let program = Program::new(&device.object, &device.symbols)?;
     let dumps = device.object.data().len() <= largest_dump && !device.object.header().relocatable;
     let mut by_wave_size: BTreeMap<u64, (HashSet<Word>, BTreeMap<u64, String>)> = BTreeMap::new();
-    let (mut listed, mut problems, mut instructions) = (HashSet::new(), Vec::new(), 0);
+    let (mut listed, mut problems, mut instructions) = (HashSet::default(), Vec::new(), 0);
     for kernel in &device.metadata.kernels {
         let (Ok(code), Some(descriptor)) = (program.kernel(kernel), device.descriptor(kernel)) else { continue };
         // Only compilers state both, and only their counts are exact.
@@ -139,7 +134,7 @@ fn too_many_registers(kernel: &Kernel<'_>, code: &KernelCode<'_>) -> Option<Stri
 fn compare_with_objdump(object: &[u8], wave_size: u64, ours: &BTreeMap<u64, String>) -> Result<()> {
     let (shell, feature) = (Shell::new()?, format!("--mattr=+wavefrontsize{wave_size}"));
     let dump = cmd!(shell, "llvm-objdump-22 -d {feature} -").stdin(object).ignore_stderr().read()?;
-    let mut theirs = HashMap::new();
+    let mut theirs = HashMap::default();
     for (text, comment) in dump.lines().filter_map(|line| line.split_once("// ")) {
         theirs.insert(u64::from_str_radix(comment.split(':').next().unwrap_or_default(), 16).ok(), text.trim());
     }

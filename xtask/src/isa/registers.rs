@@ -78,11 +78,8 @@ pub fn part(subject: &mut Subject<'_>, key: &Key, memo: &mut Memo) -> Result<Opt
     let field = Field::fit(subject, key, base, &steps, half)?;
     field.describe(&mut part);
     part.set("width", base.width);
-    match half.or_else(|| hidden_half(subject, key, &steps)) {
-        Some(bit) => {
-            part.set("half", bit);
-            part.flag("whole", half.is_none());
-        }
+    match half {
+        Some(bit) => part.set("half", bit),
         None => part.flag("low", base.half.is_some()),
     }
     let kind = add_access(subject, &steps, &mut part);
@@ -103,6 +100,9 @@ pub fn part(subject: &mut Subject<'_>, key: &Key, memo: &mut Memo) -> Result<Opt
     }
     let operand = Operand { subject, key, field, word, width };
     operand.add_vector_limits(&mut part);
+    let misreads_half =
+        half.is_none() && hidden_half(subject, key, &steps).is_some() && operand.accepts(VECTOR + 128) == Some(true);
+    ensure!(!misreads_half, "LLVM takes the upper half of a register in {key:?} for another register");
     operand.add_bank(&mut part);
     operand.add_scalars(kind, &mut part, memo)?;
     Ok(Some(part))
@@ -223,11 +223,16 @@ impl Operand<'_> {
     fn add_vector_limits(&self, part: &mut Part) {
         if self.accepts(VECTOR) == Some(false) {
             part.flag("scalar", true);
+        } else if self.accepts(VECTOR + 128) == Some(false) {
+            // The top bit would select a register's upper half.
+            part.set("limit", 128);
         } else if self.width > 1 {
             let even = self.accepts(VECTOR + 1) == Some(false);
             part.flag("even", even);
             let last = if even { 254 } else { 255 };
-            part.flag("overflow", last + self.width > 256 && self.accepts(VECTOR + last) == Some(true));
+            if last + self.width > 256 && self.accepts(VECTOR + last) == Some(true) {
+                part.set("limit", 512);
+            }
         }
     }
 

@@ -18,12 +18,14 @@ use super::{
 /// codes that select DPP8, an offset, and a DPP control that 64-bit operations accept.
 const FILLS: [(i64, i64); 5] = [(0, 0), (0, 0xe9), (3, 0), (0x150, 0), (0, 1)];
 
-/// The forms that `oracle` reads, and then those that only `with_halves` does.
+/// The forms that `oracle` reads, and those to fall back on that name register halves.
 pub fn forms(oracle: &Oracle<'_>, with_halves: Option<&Oracle<'_>>) -> Result<Vec<Form>> {
     let mut forms = survey(oracle, with_halves, |_| true)?;
     if let Some(with_halves) = with_halves {
         let mut more = survey(with_halves, None, Answer::has_halves)?;
-        more.retain(|new| !forms.iter().any(|old| old.fixed & !new.fixed == 0 && new.value & old.fixed == old.value));
+        for form in &mut more {
+            form.effects = format!("fallback {}", form.effects);
+        }
         forms.extend(more);
     }
     Ok(forms)

@@ -23,6 +23,22 @@ struct Encoding {
     /// The whole opcode field, with the bits in which no two opcodes differ.
     opcode: u32,
     first_bucket: usize,
+    is_used: bool,
+}
+
+/// An instruction's form and size, from which it is quick to decode again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Mark(u16);
+
+impl Mark {
+    pub const NONE: Self = Self(0);
+    /// No instruction.
+    pub const UNKNOWN: Self = Self(u16::MAX);
+
+    #[inline]
+    pub fn new(form: &Form, size: u16) -> Self {
+        Self((form.index << 3) | (size / 4))
+    }
 }
 
 /// Decodes the instructions of one processor at one wave size.
@@ -34,6 +50,9 @@ struct Encoding {
 /// ```
 #[derive(Debug)]
 pub struct Decoder {
+    /// Those of the whole family.
+    table: &'static [Form],
+    column: usize,
     encodings: Vec<Encoding>,
     buckets: Vec<Range<u32>>,
     forms: Vec<&'static Form>,
@@ -44,8 +63,14 @@ pub struct Decoder {
 impl Decoder {
     /// It knows no instruction.
     pub(crate) fn empty() -> &'static Self {
-        static EMPTY: Decoder =
-            Decoder { encodings: Vec::new(), buckets: Vec::new(), forms: Vec::new(), plain: Vec::new() };
+        static EMPTY: Decoder = Decoder {
+            table: &[],
+            column: 0,
+            encodings: Vec::new(),
+            buckets: Vec::new(),
+            forms: Vec::new(),
+            plain: Vec::new(),
+        };
         &EMPTY
     }
 
@@ -66,19 +91,17 @@ impl Decoder {
         None
     }
 
-    fn index(forms: &'static [Form], column: usize) -> Self {
+    fn index(table: &'static [Form], column: usize) -> Self {
         let mut by_prefix = vec![Vec::new(); 1 << (32 - PREFIX_SHIFT)];
-        let mut forms: Vec<_> = forms.iter().filter(|form| form.columns >> column & 1 == 1).collect();
-        // Where two forms match, the one that fixes more bits is the special case.
-        forms.sort_by_cached_key(|form| form.shape.fixed.count_zeros());
-        for form in forms {
+        for form in table.iter().filter(|form| form.columns >> column & 1 == 1) {
             for prefix in matching_keys(form, PREFIX_SHIFT, u32::MAX >> PREFIX_SHIFT) {
                 if let Some(forms) = by_prefix.get_mut(prefix as usize) {
                     forms.push(form);
                 }
             }
         }
-        let mut decoder = Self { encodings: Vec::new(), buckets: Vec::new(), forms: Vec::new(), plain: Vec::new() };
+        let mut decoder =
+            Self { table, column, encodings: Vec::new(), buckets: Vec::new(), forms: Vec::new(), plain: Vec::new() };
         for forms in by_prefix {
             decoder.add_encoding(&forms);
         }
@@ -101,11 +124,15 @@ impl Decoder {
             mask,
             opcode: always_fixed >> shift << shift,
             first_bucket: self.buckets.len(),
+            is_used: !forms.is_empty(),
         });
 
         let key = |form: &Form| first_dword(form.value) >> shift & mask;
         let mut sorted = forms.to_vec();
-        sorted.sort_by_key(|form| key(form));
+        // Where two forms match, the one that fixes more bits is the special case.
+        sorted.sort_by_cached_key(|form| {
+            key(form) << 9 | u32::from(form.shape.is_fallback) << 8 | form.shape.fixed.count_zeros()
+        });
         let mut sorted = sorted.into_iter().peekable();
         for bucket in 0..=mask {
             let start = self.form_count();
@@ -166,6 +193,24 @@ impl Decoder {
         None
     }
 
+    /// As [`Self::decode`], given what decoding the same bytes found before.
+    #[inline]
+    pub(crate) fn decode_again(&self, code: &[u8], mark: Mark) -> Option<Instruction> {
+        if mark == Mark::NONE {
+            return self.decode(code);
+        }
+        let form = self.table.get(usize::from(mark.0 >> 3))?;
+        Some(Instruction { form, word: Word::new(code), size: (mark.0 & 7) as u8 * 4, banks: 0 })
+    }
+
+    /// Whether the tables give this processor the very form that another's instruction has.
+    #[inline]
+    pub(crate) fn shares_form_of(&self, instruction: &Instruction) -> bool {
+        let form = instruction.form();
+        self.table.get(usize::from(form.index)).is_some_and(|own| std::ptr::eq(own, form))
+            && form.columns >> self.column & 1 == 1
+    }
+
     /// Whether the opcode at the start of `code` exists here, however odd its operands and unused bits are.
     pub fn has_opcode(&self, code: &[u8]) -> bool {
         let word = Word::new(code);
@@ -173,6 +218,13 @@ impl Decoder {
         let opcode = self.encodings.get((first >> PREFIX_SHIFT) as usize).map_or(0, |encoding| encoding.opcode);
         let forms = self.candidates(&word).unwrap_or_default();
         forms.iter().any(|form| (first ^ first_dword(form.value)) & opcode == 0)
+    }
+
+    /// Whether any opcode here starts as `code` does.
+    pub fn has_encoding(&self, code: &[u8]) -> bool {
+        self.encodings
+            .get((Word::new(code).field(0, 32) >> PREFIX_SHIFT) as usize)
+            .is_some_and(|encoding| encoding.is_used)
     }
 
     /// Every form, as a mnemonic, the bits that select it, and their value in the first 16 bytes.

@@ -26,9 +26,7 @@ pub(super) struct Meanings(Vec<Meaning>);
 
 impl Meanings {
     pub fn new(field: &RegisterField) -> Self {
-        let meaning = |index: u128| {
-            let (value, extra) = (index & ((1 << field.length) - 1), index >> field.length);
-            let word = Word::new(&(value << field.low | extra << field.extra_bit).to_le_bytes());
+        let meaning = |word: Word| {
             let mut meaning =
                 Meaning { ends: [0, 0, 0, field.literal_end(&word).map_or(INVALID, i16::from)], sgprs: [0; 2] };
             if let Value::Registers(registers) = field.value(&word, 0) {
@@ -41,7 +39,7 @@ impl Meanings {
             }
             meaning
         };
-        Self((0..1 << (field.length + u8::from(field.extra_code != 0))).map(meaning).collect())
+        Self(field.values().map(meaning).collect())
     }
 }
 

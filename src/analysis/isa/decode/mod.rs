@@ -15,6 +15,7 @@ mod text;
 mod word;
 
 pub use decoder::Decoder;
+pub(crate) use decoder::Mark;
 pub(crate) use digits::push_address;
 pub(crate) use footprint::{SgprSet, higher, sgpr_set};
 pub use instruction::Instruction;

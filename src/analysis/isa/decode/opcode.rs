@@ -33,7 +33,7 @@ fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
 
 impl Class {
     pub(super) fn of(mnemonic: &str) -> Self {
-        let (unit, name) = mnemonic.split_once('_').unwrap_or((mnemonic, ""));
+        let (unit, name) = mnemonic.split_once(['_']).unwrap_or((mnemonic, ""));
         match unit {
             "v" if starts_with_any(name, &["mfma", "smfmac", "wmma", "swmmac"]) => Self::Matrix,
             "v" if name.starts_with("nop") => Self::Hint,
@@ -150,10 +150,11 @@ impl Action {
             "s_alloc_vgpr" => Self::AllocateVgprs,
             "s_sleep" | "s_sleep_var" => Self::Sleep,
             _ if mnemonic.starts_with("v_pk_") => Self::Packed,
-            _ => match mnemonic.split_once("_load_") {
-                Some(("s" | "global" | "flat" | "buffer", kind)) => load_size(kind).map_or(Self::Other, Self::Load),
-                _ => Self::Other,
-            },
+            _ => {
+                let loads = ["s_load_", "global_load_", "flat_load_", "buffer_load_"];
+                let kind = loads.iter().find_map(|load| mnemonic.strip_prefix(load));
+                kind.and_then(load_size).map_or(Self::Other, Self::Load)
+            }
         }
     }
 }

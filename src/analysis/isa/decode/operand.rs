@@ -149,12 +149,10 @@ pub(super) struct RegisterField {
     pub takes_vectors: bool,
     /// Tuples of vector registers start at an even number.
     pub even: bool,
-    /// A tuple of VGPRs may run past register 255.
-    pub may_overflow: bool,
+    /// The last VGPR that it may reach, plus one.
+    pub limit: u16,
     pub number_mask: u8,
     pub halves: bool,
-    /// LLVM 22 knows no halves on this processor, and writes the upper half of `v2` as `v130`.
-    pub named_whole: bool,
     pub half: Option<u8>,
     pub neg: Option<u8>,
     pub abs: Option<u8>,
@@ -183,6 +181,20 @@ impl RegisterField {
         self.base_code ^ ((word.field(self.low, self.length) as u16) << self.shift) ^ extra
     }
 
+    /// A word for each value of the field and its extra bit, in the order of [`Self::index`].
+    pub fn values(&self) -> impl ExactSizeIterator<Item = Word> {
+        (0..1_u16 << (self.length + u8::from(self.extra_code != 0))).map(u128::from).map(|index| {
+            let (value, extra) = (index & ((1 << self.length) - 1), index >> self.length);
+            Word::new(&(value << self.low | extra << self.extra_bit).to_le_bytes())
+        })
+    }
+
+    #[inline]
+    pub fn index(&self, word: &Word) -> usize {
+        let extra = word.field(self.extra_bit, u8::from(self.extra_code != 0));
+        (word.field(self.low, self.length) | extra << self.length) as usize
+    }
+
     #[inline]
     fn width_in(&self, word: &Word) -> Option<u8> {
         match self.widths {
@@ -206,7 +218,7 @@ impl RegisterField {
         }
         let (first, width) = (u16::from(number & self.number_mask), u16::from(self.width_in(word)?));
         let misaligned = self.even & (width > 1) & (first % 2 == 1);
-        let fits = (self.may_overflow & (code & ACCUMULATOR == 0)) | (first + width <= 256);
+        let fits = first + width <= if code & ACCUMULATOR == 0 { self.limit } else { 256 };
         (self.takes_vectors & fits & !misaligned).then_some(0)
     }
 

@@ -35,6 +35,8 @@ pub(super) struct Part {
     pub separator: Option<char>,
     pub kind: PartKind,
     meanings: OnceLock<Meanings>,
+    /// Its text for each value of its field, if it is an operand.
+    pub texts: OnceLock<String>,
 }
 
 #[derive(Debug)]
@@ -45,10 +47,22 @@ pub(super) struct Shape {
     pub effects: Effects,
     pub parts: Vec<&'static Part>,
     pub registers: Vec<RegisterField>,
+    /// Tried after the others: LLVM reads it only on request.
+    pub is_fallback: bool,
     pub addresses: Option<&'static Choice>,
     /// The choices that have invalid values.
     pub partial: Vec<&'static Choice>,
     lookups: OnceLock<Lookups>,
+    pub usual_text: OnceLock<UsualText>,
+}
+
+/// How to write an instruction whose optional modifiers are all absent.
+#[derive(Debug)]
+pub(super) struct UsualText {
+    /// The bits of those modifiers.
+    pub absent: u128,
+    /// The other parts, each with its texts; empty where it has none.
+    pub parts: Vec<(&'static Part, &'static str)>,
 }
 
 impl Shape {
@@ -68,6 +82,9 @@ impl Shape {
     }
 }
 
+/// So that a form and a size fit in 16 bits.
+const MAX_FORMS: u16 = (1 << 13) - 1;
+
 /// One encoding of one opcode.
 #[derive(Debug)]
 pub(crate) struct Form {
@@ -75,6 +92,8 @@ pub(crate) struct Form {
     pub(super) value: u128,
     pub(super) shape: &'static Shape,
     pub(super) columns: u64,
+    /// Its position in its table.
+    pub(super) index: u16,
     /// It writes memory that other waves can see.
     pub stores: bool,
     pub class: Class,
@@ -94,10 +113,10 @@ pub(super) fn column(table: &str, processor: &str, wave_size: u64) -> Option<usi
 /// Reads a table, which then lives as long as the program. `None` if it is malformed.
 pub(super) fn parse(table: &'static str) -> Option<Vec<Form>> {
     let mut reader = Reader::default();
-    let mut forms = Vec::new();
+    let mut forms = Vec::with_capacity(MAX_FORMS.into());
     for line in table.lines().skip(1) {
-        let (first, rest) = line.split_once(' ')?;
-        let (second, rest) = rest.split_once(' ')?;
+        let (first, rest) = first_word(line)?;
+        let (second, rest) = first_word(rest)?;
         match first {
             "list" => reader.lists.push((parse_list(rest)?, None)),
             "part" => {
@@ -106,10 +125,11 @@ pub(super) fn parse(table: &'static str) -> Option<Vec<Form>> {
             }
             "shape" => reader.shapes.push(Box::leak(Box::new(reader.shape(rest)?))),
             mnemonic => {
-                let (shape, columns) = rest.split_once(' ')?;
+                let (shape, columns) = first_word(rest)?;
                 let shape = *reader.shapes.get(shape.parse::<usize>().ok()?)?;
                 let class = Class::of(mnemonic);
                 forms.push(Form {
+                    index: forms.len().try_into().ok().filter(|index| *index < MAX_FORMS)?,
                     mnemonic,
                     value: u128::from_str_radix(second, 16).ok()?,
                     shape,
@@ -125,9 +145,15 @@ pub(super) fn parse(table: &'static str) -> Option<Vec<Form>> {
     Some(forms)
 }
 
+/// For words this short, `split_once` takes several times as long.
+fn first_word(text: &str) -> Option<(&str, &str)> {
+    let end = text.bytes().position(|byte| byte == b' ')?;
+    text.get(..end).zip(text.get(end + 1..))
+}
+
 fn parse_list(text: &'static str) -> Option<List> {
     let mut entries = Vec::new();
-    for entry in text.split_terminator(';') {
+    for entry in text.split_terminator([';']) {
         match entry.split_at_checked(1) {
             Some(("*", count)) => entries.extend(std::iter::repeat_n(Entry::Usual, count.parse().ok()?)),
             Some(("!", count)) => entries.extend(std::iter::repeat_n(Entry::Invalid, count.parse().ok()?)),
@@ -142,7 +168,7 @@ struct Settings(Vec<(&'static str, &'static str)>);
 
 impl Settings {
     fn new(line: &'static str) -> Self {
-        Self(line.split(' ').map(|word| word.split_once('=').unwrap_or((word, ""))).collect())
+        Self(line.split_ascii_whitespace().map(|word| word.split_once(['=']).unwrap_or((word, ""))).collect())
     }
 
     fn text(&self, key: &str) -> Option<&'static str> {
@@ -189,7 +215,7 @@ impl Reader {
             }),
         };
         let separator = if settings.has("comma") { Some(',') } else { settings.has("gap").then_some(' ') };
-        Some(Part { separator, kind, meanings: OnceLock::new() })
+        Some(Part { separator, kind, meanings: OnceLock::new(), texts: OnceLock::new() })
     }
 
     fn register(&mut self, settings: &Settings) -> Option<RegisterField> {
@@ -219,9 +245,9 @@ impl Reader {
             scalars,
             takes_vectors: !settings.has("scalar"),
             even: settings.has("even"),
-            may_overflow: settings.has("overflow"),
+            limit: settings.number("limit").unwrap_or(256),
             number_mask: if half_in_field { 0x7f } else { 0xff },
-            named_whole: settings.has("whole"),
+
             halves: half.is_some() || settings.has("low"),
             half,
             neg: settings.number("neg"),
@@ -234,19 +260,22 @@ impl Reader {
     }
 
     fn shape(&self, line: &'static str) -> Option<Shape> {
-        let mut words = line.split(' ');
+        let mut words = line.split_ascii_whitespace();
         let mut shape = Shape {
             size: words.next()?.parse().ok()?,
             fixed: u128::from_str_radix(words.next()?, 16).ok()?,
             effects: Effects::default(),
             parts: Vec::new(),
             registers: Vec::new(),
+            is_fallback: false,
             addresses: None,
             partial: Vec::new(),
             lookups: OnceLock::new(),
+            usual_text: OnceLock::new(),
         };
         for word in words {
             let Ok(index) = word.parse::<usize>() else {
+                shape.is_fallback |= word == "fallback";
                 shape.effects.add(word);
                 continue;
             };

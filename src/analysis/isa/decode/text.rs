@@ -7,33 +7,90 @@ use super::{
     digits::push_decimal,
     list::{Choice, Entry},
     operand::{self, FIRST_TRAP_REGISTER, RegisterField},
-    table::PartKind,
+    table::{Part, PartKind, UsualText},
 };
 
+const STRIDE: usize = 16;
 const INLINE_FLOATS: std::ops::RangeInclusive<u8> = 240..=248;
 
 impl Instruction {
     /// Appends the text that `Display` gives.
+    #[inline]
     pub fn write(&self, out: &mut String) {
+        let shape = self.form.shape;
         out.push_str(self.mnemonic());
         let mnemonic_end = out.len();
-        for part in &self.form.shape.parts {
-            let start = out.len();
-            if let Some(separator) = part.separator.filter(|separator| *separator == ',' || start == mnemonic_end) {
-                out.push(separator);
-            }
-            out.push(' ');
-            let empty = out.len();
-            match &part.kind {
-                PartKind::Register(field) => self.write_operand(field, out),
-                PartKind::Addresses(choice) => self.write_addresses(choice, out),
-                PartKind::Choice(choice) => out.push_str(choice.text(&self.word).unwrap_or_default()),
-                PartKind::Number(number) => number.write(&self.word, out),
-            }
-            if out.len() == empty {
-                out.truncate(start);
+        let usual = shape.usual_text.get_or_init(|| self.usual_text());
+        if self.word.head() & usual.absent != 0 || self.banks != 0 {
+            return shape.parts.iter().for_each(|part| self.write_part(part, mnemonic_end, out));
+        }
+        for (part, texts) in &usual.parts {
+            if let PartKind::Register(field) = &part.kind
+                && let Some(text) = texts.get(field.index(&self.word) * STRIDE..).and_then(|rest| rest.get(..STRIDE))
+                && let Some(&length @ 1..) = text.as_bytes().last()
+            {
+                // A copy of a fixed length needs no call.
+                let end = out.len() + usize::from(length);
+                out.push_str(text);
+                out.truncate(end);
+            } else {
+                self.write_part(part, mnemonic_end, out);
             }
         }
+    }
+
+    fn write_part(&self, part: &Part, mnemonic_end: usize, out: &mut String) {
+        let start = out.len();
+        if let Some(separator) = part.separator.filter(|separator| *separator == ',' || start == mnemonic_end) {
+            out.push(separator);
+        }
+        out.push(' ');
+        let empty = out.len();
+        match &part.kind {
+            PartKind::Register(field) => self.write_operand(field, out),
+            PartKind::Addresses(choice) => self.write_addresses(choice, out),
+            PartKind::Choice(choice) => out.push_str(choice.text(&self.word).unwrap_or_default()),
+            PartKind::Number(number) => number.write(&self.word, out),
+        }
+        if out.len() == empty {
+            out.truncate(start);
+        }
+    }
+
+    #[cold]
+    fn usual_text(&self) -> UsualText {
+        let mut usual = UsualText { absent: 0, parts: Vec::new() };
+        for &part in &self.form.shape.parts {
+            match &part.kind {
+                PartKind::Choice(choice) if choice.list.first() == Some(&Entry::Text("")) => {
+                    usual.absent |= choice.bits.mask()
+                }
+                PartKind::Register(field) if field.widths.is_none() && part.separator != Some(' ') => {
+                    let own_bits = field.low..field.low + field.length;
+                    for bit in [field.neg, field.abs, field.sext, field.half.filter(|bit| !own_bits.contains(bit))] {
+                        usual.absent |= bit.map_or(0, |bit| 1 << bit);
+                    }
+                    usual.parts.push((part, part.texts.get_or_init(|| self.operand_texts(part, field))));
+                }
+                _ => usual.parts.push((part, "")),
+            }
+        }
+        usual
+    }
+
+    /// [`STRIDE`] bytes for each value of the field: its text, padding, and its length, or 0 if it has to be worked out.
+    fn operand_texts(&self, part: &Part, field: &RegisterField) -> String {
+        let mut texts = String::with_capacity(field.values().len() * STRIDE);
+        for word in field.values() {
+            let start = texts.len();
+            Self { word, banks: 0, ..*self }.write_part(part, 0, &mut texts);
+            let length = u8::try_from(texts.len() - start).unwrap_or(u8::MAX);
+            let is_whole = usize::from(length) < STRIDE && field.literal_end(&word) == Some(0);
+            texts.push_str("               ");
+            texts.truncate(start + STRIDE - 1);
+            texts.push(char::from(if is_whole { length } else { 0 }));
+        }
+        texts
     }
 
     /// Appends the text up to the last operand, which in a branch or an address computation is a distance.
@@ -99,23 +156,10 @@ impl Instruction {
 
     #[inline]
     fn write_registers(&self, field: &RegisterField, registers: Registers, out: &mut String) {
-        if field.named_whole && registers.file != File::Scalar {
-            return Registers { first: registers.first + 128 * u16::from(self.word.is_set(field.half)), ..registers }
-                .write(out);
-        }
         registers.write(out);
         if field.halves && registers.file != File::Scalar {
             out.push_str(if self.word.is_set(field.half) { ".h" } else { ".l" });
         }
-    }
-
-    /// The upper halves of VGPRs that the text, like LLVM's, gives a number 128 too high.
-    pub fn misnamed_halves(&self) -> impl Iterator<Item = Registers> {
-        let fields = self.form.shape.registers.iter().filter(|field| field.named_whole && self.word.is_set(field.half));
-        fields.filter_map(|field| match field.value(&self.word, 0) {
-            Value::Registers(registers) if registers.file == File::Vector => Some(registers),
-            _ => None,
-        })
     }
 
     fn write_addresses(&self, choice: &Choice, out: &mut String) {

@@ -13,8 +13,8 @@ impl Word {
             return Self(*whole);
         }
         let mut padded = [0; Self::SIZE];
-        for (to, from) in padded.iter_mut().zip(code) {
-            *to = *from;
+        if let Some(start) = padded.get_mut(..code.len()) {
+            start.copy_from_slice(code);
         }
         Self(padded)
     }
