@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
+#[cfg(feature = "host-code")]
 use gimli::{Dwarf, EndianSlice, LittleEndian, Unit};
 
-use crate::{base::words, format::code_object::CodeObject};
+#[cfg(feature = "host-code")]
+use crate::base::words;
+use crate::format::code_object::CodeObject;
 
+#[cfg(feature = "host-code")]
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 #[derive(Default)]
@@ -16,7 +20,7 @@ pub(super) struct SourceLines {
 }
 
 impl SourceLines {
-    /// Empty without DWARF, or before linking. Damaged DWARF gives the lines up to the damage.
+    /// Empty without DWARF or the feature `host-code`, or before linking. Damaged DWARF gives the lines up to the damage.
     pub fn read(object: &CodeObject<'_>) -> Self {
         let mut lines = Self::default();
         if !object.header().relocatable {
@@ -26,6 +30,12 @@ impl SourceLines {
         lines
     }
 
+    #[cfg(not(feature = "host-code"))]
+    fn add_units(&mut self, _: &CodeObject<'_>) -> Result<(), ()> {
+        Ok(())
+    }
+
+    #[cfg(feature = "host-code")]
     fn add_units(&mut self, object: &CodeObject<'_>) -> gimli::Result<()> {
         let sections = object.sections().unwrap_or_default();
         let dwarf = Dwarf::load(|id| {
@@ -45,6 +55,7 @@ impl SourceLines {
         Ok(())
     }
 
+    #[cfg(feature = "host-code")]
     fn add_unit(&mut self, dwarf: &Dwarf<Reader<'_>>, unit: &Unit<Reader<'_>>) -> gimli::Result<()> {
         let Some(program) = unit.line_program.clone() else { return Ok(()) };
         let mut known_files = foldhash::HashMap::default();

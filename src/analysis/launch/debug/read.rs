@@ -16,7 +16,8 @@ macro_rules! read_with {
         #[cfg(not(feature = "host-code"))]
         let result = {
             let _ = ($($argument,)*);
-            Err(crate::Error::refused("debug information is not read without the cargo feature host-code"))
+            let format = stringify!($format).to_uppercase();
+            Err(crate::Error::refused(format!("{format} is not read: the cargo feature host-code is off")))
         };
         result
     }};
