@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     Artifact, Blob, Error, Result,
     format::code_object::CodeObject,
-    io::input,
+    io::input::{self, Input},
     model::artifact::{Content, Kind},
     target::{EntryId, OffloadKind, TargetId},
 };
@@ -33,18 +33,33 @@ impl Part {
 
     /// Reads the file at `path`, and refuses an ID that contradicts it.
     pub fn read(id: Option<&str>, path: &Path) -> Result<Self> {
+        Self::of_input(id, Input::Path(path.to_owned()))
+    }
+
+    /// As [`Part::read`], for a file or for bytes.
+    pub fn of_input(id: Option<&str>, input: Input) -> Result<Self> {
+        let path = match &input {
+            Input::Path(path) => path.clone(),
+            Input::Bytes(name, _) => name.into(),
+        };
+        let artifact = || match &input {
+            Input::Path(path) => input::open(path),
+            Input::Bytes(name, data) => Artifact::parse(name.as_str().into(), None, data.clone()),
+        };
         let read = || match id {
-            None => Self::of_bare_code(input::open(path)?, path),
+            None => Self::of_bare_code(artifact()?, &path),
+            // A payload with a whole ID can be anything, so it is not parsed.
             Some(id) if is_entry_id(id) => {
-                Self::new(EntryId::new(id.to_ascii_lowercase()).canonical(), Blob::open(path)?, path)
+                let data = match &input {
+                    Input::Path(path) => Blob::open(path)?,
+                    Input::Bytes(_, data) => data.clone(),
+                };
+                Self::new(EntryId::new(id.to_ascii_lowercase()).canonical(), data, &path)
             }
             Some(target) => {
-                let (data, own) = own_id(input::open(path)?);
-                Self::new(
-                    EntryId::for_gpu(own.as_ref().map_or(OffloadKind::Hip, EntryId::offload_kind), &target.parse()?),
-                    data,
-                    path,
-                )
+                let (data, own) = own_id(artifact()?);
+                let kind = own.as_ref().map_or(OffloadKind::Hip, EntryId::offload_kind);
+                Self::new(EntryId::for_gpu(kind, &target.parse()?), data, &path)
             }
         };
         read().map_err(|error| error.in_file(path.display()))

@@ -34,9 +34,13 @@ pub fn check() -> Result<()> {
     let (pip, maturin) =
         (&shell.current_dir().join("from-wheel/bin/pip"), shell.current_dir().join("from-wheel/bin/maturin"));
     cmd!(shell, "{pip} install --quiet maturin").run()?;
-    cmd!(shell, "{maturin} build --quiet --release --manifest-path {manifest} --out wheels").run()?;
+    let wheels = scratch.path().join("wheels");
+    let in_checkout = project::shell_in(root)?;
+    cmd!(in_checkout, "{maturin} build --quiet --release --out {wheels}").env("CARGO_TARGET_DIR", build).run()?;
     cmd!(shell, "{pip} install --quiet --no-index --find-links wheels gfxbin").run()?;
-    do_the_main_job(&shell, "from-wheel")
+    do_the_main_job(&shell, "from-wheel")?;
+    let script = "import gfxbin; assert gfxbin.validate('libsample.so')['passed']";
+    Ok(cmd!(shell, "from-wheel/bin/python -c {script}").run()?)
 }
 
 fn do_the_main_job(shell: &Shell, prefix: &str) -> Result<()> {

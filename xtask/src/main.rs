@@ -17,6 +17,7 @@ mod llvm;
 mod packages;
 mod project;
 mod prune;
+mod python;
 mod sarif;
 mod signatures;
 mod standin;
@@ -101,6 +102,8 @@ enum Task {
         #[arg(long, default_value = "gfx1100")]
         keep: String,
     },
+    /// Build and install the wheel, and run ruff, mypy and pytest on the Python module
+    Python,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -123,6 +126,7 @@ fn main() -> anyhow::Result<()> {
         Task::Signatures(options) => signatures::run(&options),
         Task::Embed => embed::check(),
         Task::Prune { libraries, keep } => prune::run(&libraries, &keep),
+        Task::Python => python::check(),
         Task::Standin => standin::compare(),
         Task::Fixtures { family } => fixtures::rebuild(family.as_deref()),
     }

@@ -17,9 +17,14 @@ pub fn shell_in(directory: impl AsRef<Path>) -> Result<Shell> {
     Ok(shell)
 }
 
-/// Builds one of our programs and returns its path. `GFXBIN_PROFILE` picks another profile than `release`.
+/// The cargo profile of the programs under test: `GFXBIN_PROFILE`, or else `release`.
+pub fn profile() -> String {
+    std::env::var("GFXBIN_PROFILE").unwrap_or_else(|_| "release".into())
+}
+
+/// Builds one of our programs and returns its path.
 pub fn program(name: &str) -> Result<PathBuf> {
-    let profile = std::env::var("GFXBIN_PROFILE").unwrap_or_else(|_| "release".into());
+    let profile = profile();
     let shell = shell_in(root())?;
     let messages =
         cmd!(shell, "cargo build --quiet --bins --profile {profile} --message-format json").quiet().read()?;

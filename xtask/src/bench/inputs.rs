@@ -93,6 +93,7 @@ fn words(name: &str, scratch: &Scratch) -> Result<Vec<String>> {
         "compiler" => crate::packages::iree()?.join("libIREECompiler.so"),
         "rocblas.deb" => corpus::ROCBLAS.download()?,
         "llama.whl" => corpus::LLAMA.download()?,
+        "vllm.whl" => corpus::VLLM.download()?,
         "aiter.whl" => corpus::AITER.download()?,
         "bitsandbytes.whl" => corpus::BITSANDBYTES.download()?,
         "bitsandbytes-windows.whl" => corpus::BITSANDBYTES_WINDOWS.download()?,
@@ -145,6 +146,12 @@ fn generate(name: &str, path: &Path, scratch: &Scratch) -> Result<()> {
             cmd!(shell, "cc -shared -z noexecstack section.s -o {path}").quiet().run()?;
         }
         _ => match name {
+            "repack" => {
+                cmd!(shell, "python3 -m venv wheel").quiet().run()?;
+                cmd!(shell, "wheel/bin/pip install --quiet --disable-pip-version-check wheel").quiet().run()?;
+                let wheel = text(scratch.directory.join("wheel/bin/wheel"));
+                fs::write(path, format!("'{wheel}' unpack -d tree \"$1\" && '{wheel}' pack tree/*\n"))?;
+            }
             "large.hipfb" => run("clang-offload-bundler-22 @large-inputs -output=large.hipfb")?,
             "large.ccob" => run("clang-offload-bundler-22 @large-inputs -compress -output=large.ccob")?,
             "large.zst" => fs::write(path, &fs::read(&words("large.ccob", scratch)?[0])?[32..])?,

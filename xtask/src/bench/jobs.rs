@@ -110,6 +110,8 @@ pub const JOBS: &[Job] = &[
     job("package: validate bitsandbytes' wheel", "gfxbin validate @bitsandbytes.whl", &[unzip("unzip -tq @bitsandbytes.whl")]),
     job("package: validate its Windows wheel", "gfxbin validate @bitsandbytes-windows.whl", &[unzip("unzip -tq @bitsandbytes-windows.whl")]),
     job("package: validate aiter's wheel", "gfxbin validate @aiter.whl", &[unzip("unzip -tq @aiter.whl")]),
+    job("package: prune llama.cpp's wheel", "gfxbin prune @llama.whl --keep gfx1100 -o k", &[peer("wheel unpack, wheel pack", "sh @repack @llama.whl", 3.0)]),
+    job("package: prune vLLM's wheel", "gfxbin prune @vllm.whl --keep gfx1100 -o k", &[peer("wheel unpack, wheel pack", "sh @repack @vllm.whl", 3.0)]),
     job("package: validate rocBLAS's .deb", "gfxbin validate @rocblas.deb", &[floor("dpkg-deb --fsys-tarfile", "dpkg-deb --fsys-tarfile @rocblas.deb")]),
     job("package: list an RPM of llama.cpp", "gfxbin list @llama.rpm", &[peer("rpm2cpio", "rpm2cpio @llama.rpm", 1.0)]),
     job("package: list a squashfs of it", "gfxbin list @llama.sqsh", &[peer("unsquashfs -pf", "unsquashfs -pf - @llama.sqsh", 1.0)]),

@@ -9,8 +9,9 @@ use anyhow::Result;
 use gfxbin::words;
 use jobs::{JOBS, Job};
 use timing::Runner;
+use xshell::cmd;
 
-use crate::project;
+use crate::{project, python};
 
 pub fn run(filter: &str, runs: usize) -> Result<()> {
     // Not the system's temporary directory, which may be in memory and flatter every write.
@@ -22,7 +23,13 @@ pub fn run(filter: &str, runs: usize) -> Result<()> {
     for job in JOBS.iter().filter(|job| job.name.contains(filter)) {
         compare(job, &runner)?;
     }
-    library::run(filter, &runner)
+    library::run(filter, &runner)?;
+    if "python".contains(filter) {
+        let inputs = runner.scratch.words("@testdata/objects/kernels-gfx90a.hsaco @llama")?;
+        let (shell, bin) = (project::shell_in(project::root())?, python::install()?);
+        cmd!(shell, "{bin}/python python/benchmark.py {inputs...}").quiet().run()?;
+    }
+    Ok(())
 }
 
 fn compare(job: &Job, runner: &Runner) -> Result<()> {
