@@ -24,7 +24,9 @@ pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
     let shell = project::shell_in(&scratch)?;
     let sources = project::root().join("testdata/src/containers");
     openmp(&shell, &sources.join("openmp.c"))?;
-    bitcode.iter_mut().try_for_each(|path| std::path::absolute(&path).map(|absolute| *path = absolute))?;
+    for path in &mut bitcode {
+        *path = std::path::absolute(&path)?;
+    }
     if bitcode.is_empty() {
         bitcode = shell.read_dir(DEVICE_LIBRARIES)?;
     }
@@ -73,7 +75,9 @@ fn openmp(shell: &Shell, source: &Path) -> Result<()> {
 fn stdpar(shell: &Shell, source: &Path) -> Result<PathBuf> {
     // The driver asks only that the library's header and these directories exist.
     shell.write_file("hipstdpar_lib.hpp", "")?;
-    ["thrust", "rocprim"].iter().try_for_each(|name| shell.create_dir(name).map(drop))?;
+    for name in ["thrust", "rocprim"] {
+        shell.create_dir(name)?;
+    }
     let paths = &["--hipstdpar-path=.", "--hipstdpar-thrust-path=.", "--hipstdpar-prim-path=."];
     let clang = || {
         cmd!(shell, "clang-22 --hipstdpar {paths...} --offload-arch=gfx90a -nogpulib -nogpuinc -O2 -c {source}").quiet()

@@ -31,7 +31,9 @@ fn main() -> ExitCode {
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     let outcome = match response_file::expand(words).and_then(|words| Action::parse(words, &program)) {
         Err(complaints) => {
-            complaints.iter().for_each(|complaint| tell(&format!("{name}: {complaint}")));
+            for complaint in complaints {
+                tell(&format!("{name}: {complaint}"));
+            }
             return ExitCode::FAILURE;
         }
         Ok(Action::Help) => print(&include_str!("help.txt").replace("{name}", &name)),

@@ -17,7 +17,9 @@ pub fn show(notice: &Notice, request: &Request, warn: impl Fn(&str)) {
         Notice::Compressed(header, time) => compressed(header, *time, request.compression.unwrap_or_default().level()),
         Notice::Inflated(header, time, hash) => inflated(header, *time, *hash),
     };
-    lines.iter().for_each(|(label, value)| tell(&format!("{label}: {value}")));
+    for (label, value) in lines {
+        tell(&format!("{label}: {value}"));
+    }
 }
 
 fn bytes(size: u64) -> String {
@@ -56,7 +58,9 @@ fn compressed(header: &Header, time: Duration, level: i32) -> Vec<(&'static str,
 fn inflated(header: &Header, time: Duration, hash: u64) -> Vec<(&'static str, String)> {
     let [stream, rate, ratio, speed] = figures(header, time);
     let mut lines = vec![("Compressed bundle format version", header.version.to_string())];
-    lines.extend((header.version > 1).then(|| ("Total file size (from header)", bytes(header.total_size))));
+    if header.version > 1 {
+        lines.push(("Total file size (from header)", bytes(header.total_size)));
+    }
     lines.extend([
         ("Decompression method", header.method.to_string()),
         ("Size before decompression", stream),

@@ -184,7 +184,9 @@ fn generate(name: &str, path: &Path, scratch: &Scratch) -> Result<()> {
             "huge-payload" => {
                 // Real code, repeated to a little over 2 GiB. Two of them make a bundle over 4 GiB.
                 let (code, mut file) = (fs::read(&large_objects()?[0])?, File::create(path)?);
-                (0..=(2 << 30) / code.len()).try_for_each(|_| file.write_all(&code[4..]))?;
+                for _ in 0..=(2 << 30) / code.len() {
+                    file.write_all(&code[4..])?;
+                }
             }
             "huge.hipfb" => {
                 words("huge-payload", scratch)?;

@@ -30,7 +30,9 @@ pub fn run(first_seed: u64, cases: u64) -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let sides =
             [(ours.clone(), "ours"), (LLVM.into(), "llvm")].map(|(tool, name)| (tool, scratch.path().join(name)));
-        sides.iter().try_for_each(|(_, directory)| fs::create_dir(directory))?;
+        for (_, directory) in &sides {
+            fs::create_dir(directory)?;
+        }
         Case { sides, random: Random(fastrand::Rng::with_seed(seed)) }.run().with_context(|| format!("seed {seed}"))
     })?;
     let [failed, passed] = COMPARED.each_ref().map(|count| count.load(Ordering::Relaxed));
@@ -101,7 +103,9 @@ impl Case {
         let outputs = names(&format!("out-{input}"), requests.len());
         let mut arguments = self.command(file_type, &requests, &[input.into()], &outputs);
         arguments.extend(self.random.some_of(&["-allow-missing-bundles", "--hip-openmp-compatible"]));
-        arguments.extend((file_type == "a" && self.random.0.bool()).then(|| "-check-input-archive".into()));
+        if file_type == "a" && self.random.0.bool() {
+            arguments.push("-check-input-archive".into());
+        }
         arguments.push("-unbundle".into());
         if self.random.one_in(4) {
             self.write(
@@ -126,7 +130,10 @@ impl Case {
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        Ok(self.sides.iter().try_for_each(|(_, directory)| fs::write(directory.join(name), bytes))?)
+        for (_, directory) in self.sides.iter() {
+            fs::write(directory.join(name), bytes)?;
+        }
+        Ok(())
     }
 
     /// Returns whether the command succeeded.
@@ -157,7 +164,9 @@ impl Case {
 /// Objcopy gives the sections that it adds to a COFF object addresses, which mean nothing before the link.
 fn without_addresses(mut object: Vec<u8>) -> Vec<u8> {
     if let [0x64, 0x86, sections, 0, ..] = object[..] {
-        object[20..].chunks_mut(40).take(sections.into()).for_each(|header| header[12..16].fill(0));
+        for header in object[20..].chunks_mut(40).take(sections.into()) {
+            header[12..16].fill(0);
+        }
     }
     object
 }

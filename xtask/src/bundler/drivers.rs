@@ -43,7 +43,9 @@ pub fn run() -> Result<()> {
 fn compare(bundler: &Path, driver: &'static str, steps: fn(&Build) -> Result<()>) -> Result<usize> {
     let [ours, theirs] = [Some(bundler), None].map(|bundler| Build::new(driver, bundler));
     let (ours, theirs) = (ours?, theirs?);
-    [&ours, &theirs].into_iter().try_for_each(steps)?;
+    for side in [&ours, &theirs] {
+        steps(side)?;
+    }
     let code = ours.device_code()?;
     ensure!(code.len() >= 2 && code == theirs.device_code()?, "the device code differs from that of LLVM's bundler");
     let validation = validate::validate(&[ours.result()], &Options::default());

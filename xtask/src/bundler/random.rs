@@ -68,10 +68,16 @@ impl Random {
         for spellings in DEVICES {
             let (kind, environment) = (self.pick(&["hip", "hip", "hipv4", "openmp"]), self.pick(&["", "", "unknown"]));
             let id = format!("{kind}-amdgcn-amd-amdhsa-{environment}-{}", self.pick(spellings));
-            targets.extend(self.0.bool().then_some(id));
+            if self.0.bool() {
+                targets.push(id);
+            }
         }
-        targets.extend(self.one_in(3).then(|| self.pick(OTHERS).to_owned()));
-        targets.extend((targets.is_empty() || !self.one_in(6)).then(|| format!("host-{}", self.pick(HOSTS))));
+        if self.one_in(3) {
+            targets.push(self.pick(OTHERS).to_owned());
+        }
+        if targets.is_empty() || !self.one_in(6) {
+            targets.push(format!("host-{}", self.pick(HOSTS)));
+        }
         self.0.shuffle(&mut targets);
         targets
     }

@@ -121,7 +121,7 @@ impl<'a> Compressed<'a> {
 
     /// With all of its output at hand, zstd needs no window and copies nothing, which halves its time.
     fn inflate_at_once(&self, memory: &mut Vec<u8>) -> bool {
-        let frame = (self.header.method == Method::Zstd).then(|| self.measure_stream().ok()).flatten();
+        let frame = if self.header.method == Method::Zstd { self.measure_stream().ok() } else { None };
         let size = frame.and_then(|size| zstd::zstd_safe::decompress(memory, bytes::head(self.stream, size)).ok());
         size.is_some_and(|size| size as u64 == self.header.inflated_size)
     }
