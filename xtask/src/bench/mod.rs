@@ -27,7 +27,7 @@ pub fn run(filter: &str, runs: usize) -> Result<()> {
     if "python".contains(filter) {
         let inputs = runner.scratch.words("@testdata/objects/kernels-gfx90a.hsaco @llama")?;
         let (shell, bin) = (project::shell_in(project::root())?, python::install()?);
-        cmd!(shell, "{bin}/python python/benchmark.py {inputs...}").quiet().run()?;
+        cmd!(shell, "{bin}/python python/benches/calls.py {inputs...}").quiet().run()?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 """Times the module's calls on bytes in memory beside a subprocess. `cargo bench-all python` runs it.
 
-Usage: benchmark.py SMALL_CODE_OBJECT LARGE_LIBRARY
+Usage: calls.py SMALL_CODE_OBJECT LARGE_LIBRARY
 """
 
 from __future__ import annotations
