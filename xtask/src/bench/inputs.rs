@@ -90,7 +90,6 @@ fn words(name: &str, scratch: &Scratch) -> Result<Vec<String>> {
         "rocsparse" => corpus::ROCSPARSE.file("librocsparse.so.0.1")?,
         "jax" => corpus::JAX.file("xla_rocm_plugin.so")?,
         "llama" => corpus::LLAMA.file("libggml-hip-1f7b8bcc.so")?,
-        "compiler" => crate::packages::iree()?.join("libIREECompiler.so"),
         "rocblas.deb" => corpus::ROCBLAS.download()?,
         "llama.whl" => corpus::LLAMA.download()?,
         "vllm.whl" => corpus::VLLM.download()?,
@@ -158,6 +157,11 @@ fn generate(name: &str, path: &Path, scratch: &Scratch) -> Result<()> {
             "rocsparse-objects" => run("gfxbin unbundle @rocsparse -o rocsparse-objects")?,
             "jax-objects" => run("gfxbin unbundle @jax -o jax-objects")?,
             "rocsparse-pruned" => run("gfxbin prune @rocsparse --keep gfx1030 -o rocsparse-pruned")?,
+            "compiler" => {
+                // With its output discarded grep stops at the first match, so the only one comes last.
+                fs::copy(crate::packages::iree()?.join("libIREECompiler.so"), path)?;
+                File::options().append(true).open(path)?.write_all(b"__CLANG_OFFLOAD_BUNDLE__END")?;
+            }
             "llama.rpm" => {
                 let unpacked = corpus::LLAMA.unpacked()?;
                 shell.create_dir("llama-tree")?;

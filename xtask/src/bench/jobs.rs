@@ -116,7 +116,7 @@ pub const JOBS: &[Job] = &[
     job("package: list an RPM of llama.cpp", "gfxbin list @llama.rpm", &[peer("rpm2cpio", "rpm2cpio @llama.rpm", 1.0)]),
     job("package: list a squashfs of it", "gfxbin list @llama.sqsh", &[peer("unsquashfs -pf", "unsquashfs -pf - @llama.sqsh", 1.0)]),
     job("package: list an image of it and aiter", "gfxbin list @image", &[peer("gzip -t of its layers", "gzip -t @image-layers/*", 1.0)]),
-    job("data: search 330 MB of a compiler", "gfxbin list @compiler", &[peer("grep -c", "grep -c __CLANG_OFFLOAD_BUNDLE__ @compiler", 3.0)]),
+    job("data: search 330 MB of a compiler", "gfxbin list @compiler", &[peer("grep -c", "grep -c __CLANG_OFFLOAD_BUNDLE__END @compiler", 3.0)]),
 
     job("20,000 links: list", "gfxbin list @20000-links", &[tenth("gfxbin list @2000-links")]),
     job("10,000 files: list", "gfxbin list @10000-files", &[tenth("gfxbin list @1000-files"), peer("llvm-readelf -h", "llvm-readelf-22 -h @10000-files/*", 2.0)]),
