@@ -85,8 +85,12 @@ impl<'a> Program<'a> {
         let size = symbol.filter(|_| symbol_address == Some(address)).map(|symbol| symbol.size);
         // Assembly may state no size. But a compiled kernel with no instructions shares its address with the next.
         let is_empty = size == Some(0) && self.layout.function_at(address).is_some_and(|other| other.size > 0);
-        let code = self.layout.code(address, size.unwrap_or(0)).filter(|_| address.is_multiple_of(4))?;
-        Some((address, if is_empty { &[] } else { code }))
+        match self.layout.code(address, size.unwrap_or(0)) {
+            _ if !address.is_multiple_of(4) => None,
+            Some(code) if !is_empty => Some((address, code)),
+            // Or it lies at the very end of the code, where another section may start.
+            _ => (size == Some(0)).then_some((address, &[])),
+        }
     }
 
     /// A kernel's bytes as data, for one that [`Self::kernel`] cannot read.
