@@ -89,15 +89,12 @@ impl Judge {
         Ok(self.path(output))
     }
 
-    /// Makes a library of empty functions for each ROCm or PyTorch library that `library` needs, and links in its neighbours.
+    /// Makes a library of empty functions for each ROCm library that `library` needs, and links in its neighbours.
     pub fn stub_dependencies(&self, library: &Path) -> Result<()> {
         let symbols = silent(cmd!(self.shell, "nm -D --undefined-only --format=just-symbols {library}"))?;
-        let is_stubbed = |name: &str| {
-            let is_rocm = ["hip", "roc", "amd"].iter().any(|start| name.trim_start_matches('_').starts_with(start));
-            is_rocm || ["torch", "c10", "N2at", "K2at", "caffe2"].iter().any(|part| name.contains(part))
-        };
-        let symbols =
-            symbols.lines().filter(|symbol| is_stubbed(symbol)).map(|it| it.split_once('@').unwrap_or((it, "")));
+        let is_rocm =
+            |name: &str| ["hip", "roc", "amd"].iter().any(|start| name.trim_start_matches('_').starts_with(start));
+        let symbols = symbols.lines().filter(|symbol| is_rocm(symbol)).map(|it| it.split_once('@').unwrap_or((it, "")));
         let (mut source, mut versions) = (String::new(), std::collections::BTreeMap::<_, String>::new());
         for (name, version) in symbols {
             *versions.entry(version).or_default() += &format!("{name}; ");
@@ -109,7 +106,7 @@ impl Judge {
         self.shell.write_file("stub.map", format!("stub {{ }};\n{script}"))?;
         for line in silent(cmd!(self.shell, "readelf -d {library}"))?.lines().filter(|line| line.contains("(NEEDED)")) {
             let needed = line.split(['[', ']']).nth(1).context("a NEEDED line has no name")?;
-            if is_stubbed(needed.trim_start_matches("lib")) {
+            if is_rocm(needed.trim_start_matches("lib")) {
                 silent(cmd!(self.shell, "cc -shared -fPIC stub.c -Wl,--version-script=stub.map -o {needed}"))?;
             }
         }

@@ -56,7 +56,7 @@ fn install(judge: &Judge, wheel: &Path, directory: &str) -> Result<()> {
     let tags: Vec<&str> = name.rsplit('-').filter_map(|tags| tags.split('.').next()).collect();
     let (platform, python) = (tags[0], tags[2].trim_start_matches(char::is_alphabetic));
     let python = if python == "3" { "312" } else { python };
-    let pip = "-m pip install --quiet --no-deps --no-index --no-compile --disable-pip-version-check".split(' ');
+    let pip = "-m pip install --quiet --no-deps --no-index --no-compile --ignore-requires-python".split(' ');
     cmd!(judge.shell, "python3 {pip...} --platform {platform} --python-version {python} --target {directory} {wheel}")
         .quiet()
         .ignore_stderr()
