@@ -169,7 +169,7 @@ fn a_renamed_section_is_a_fat_binary_and_damage_in_it_is_an_error() {
 fn a_library_with_no_section_table_is_read_by_its_segments() {
     let stripped = patched(patched(fixture("sample/libsample.so"), 40, &[0; 8]), 60, &[0; 4]);
     let library = parse(stripped.clone()).unwrap();
-    assert_eq!(library.bundles.len(), 2);
+    assert!(library.bundles.len() == 2 && library.bundles.iter().all(|bundle| bundle.embedded.is_none()));
     assert!(parse(stripped[..3000].to_vec()).unwrap_err().to_string().contains("a segment is cut short"));
 }
 
