@@ -89,6 +89,7 @@ fn words(name: &str, scratch: &Scratch) -> Result<Vec<String>> {
         _ if let Some(path) = name.strip_prefix("testdata/") => fixture(path),
         "rocsparse" => corpus::ROCSPARSE.file("librocsparse.so.0.1")?,
         "jax" => corpus::JAX.file("xla_rocm_plugin.so")?,
+        "large-object" => corpus::ROCBLAS.file("Kernels.so-000-gfx1030.hsaco")?,
         "llama" => corpus::LLAMA.file("libggml-hip-1f7b8bcc.so")?,
         "rocblas.deb" => corpus::ROCBLAS.download()?,
         "llama.whl" => corpus::LLAMA.download()?,
