@@ -143,7 +143,8 @@ impl<'a> Frame<'a> {
                     *stores =
                         cells.last().map(|it| Stores { end: it.end().min(limit) - address, is_one_object: false });
                     // Where a small structure comes with all its padding, the stub stores that too.
-                    if let Some(Stores { end: end @ ..SLOT, .. }) = *stores
+                    // An empty one comes as one byte, however large its alignment makes it.
+                    if let Some(Stores { end: end @ 2..SLOT, .. }) = *stores
                         && self.abi.widens_small_structures
                         && size.min == end
                     {

@@ -75,6 +75,11 @@ void launch_unset(double* out) {
     unset<<<1, 64>>>(options);
 }
 
+// AArch64 passes this as one byte.
+struct alignas(16) Tag {};
+__global__ void tagged(Tag tag, int count) {}
+void launch_tagged(Tag tag) { tagged<<<1, 64>>>(tag, 1); }
+
 // The array points at the first member of a larger object.
 __global__ void member(Plain<3> plain) { plain.run(); }
 struct Outer {

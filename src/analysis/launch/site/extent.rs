@@ -223,6 +223,11 @@ impl Object<'_> {
         })
     }
 
+    /// An empty structure may be passed as one byte, however large its alignment makes it.
+    fn may_be_empty(&self, stored: u64) -> bool {
+        stored == 1 && self.abi.widens_small_structures
+    }
+
     fn shows_all_stores(&self) -> bool {
         let place = self.start..self.limit;
         let is_shown =
@@ -248,7 +253,7 @@ impl Object<'_> {
     fn size_of_a_word(&self) -> Option<u64> {
         let first = self.cells.first().filter(|it| it.address == self.start && it.time > self.setup.start_time)?;
         let length = self.length(self.run(0, SLOT)).max(first.width.into());
-        (length < SLOT && self.shows_all_stores()).then(|| length.next_power_of_two())
+        (length < SLOT && !self.may_be_empty(length) && self.shows_all_stores()).then(|| length.next_power_of_two())
     }
 
     /// The caller stores a stack argument just before the call, and all of it.
@@ -279,7 +284,7 @@ impl Object<'_> {
             min = min.max(if last_is_pushed { copied + 1 - SLOT } else { copied });
         }
         let max = match self.abi.large_arguments {
-            _ if !self.shows_all_stores() => None,
+            _ if self.may_be_empty(length) || !self.shows_all_stores() => None,
             _ if length < SLOT && run.len() == 1 && self.abi.large_arguments == LargeArguments::ByReference => {
                 Some(length.next_power_of_two())
             }

@@ -59,7 +59,8 @@ impl<'image> X86Lowering<'image> {
 impl Lowering for X86Lowering<'_> {
     fn lower(&mut self, address: u64, ops: &mut Vec<Op>) -> Option<u64> {
         let decoder = match &mut self.decoder {
-            Some(decoder) if decoder.ip() == address => decoder,
+            // In an object, the next section may start just where the decoder's own ends.
+            Some(decoder) if decoder.ip() == address && decoder.can_decode() => decoder,
             other => {
                 self.starts_handler = false;
                 other.insert(Decoder::with_ip(64, self.image.code(address)?, address, DecoderOptions::NONE))
