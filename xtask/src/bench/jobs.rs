@@ -39,7 +39,7 @@ const fn unzip(command: &'static str) -> Peer {
 
 /// Ten times the input may take twelve times as long.
 const fn tenth(command: &'static str) -> Peer {
-    peer("itself, on a tenth", command, 0.083)
+    peer("a tenth", command, 0.083)
 }
 
 const LIST: Peer = bundler("clang-offload-bundler-22 -type=o -list -input @large.ccob", 20.0);

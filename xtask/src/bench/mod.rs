@@ -17,9 +17,7 @@ pub fn run(filter: &str, runs: usize) -> Result<()> {
     // Not the system's temporary directory, which may be in memory and flatter every write.
     let scratch = tempfile::tempdir_in(project::root().join("target"))?;
     let runner = Runner::new(scratch.path(), runs)?;
-    println!(
-        "| Job | gfxbin | Resident | Private | Beside | Its time | Speed-up | Goal |\n|---|--:|--:|--:|---|--:|--:|--:|"
-    );
+    println!("| Job | gfxbin | Memory | Speed-up over |\n|---|--:|--:|---|");
     for job in JOBS.iter().filter(|job| job.name.contains(filter)) {
         compare(job, &runner)?;
     }
@@ -35,16 +33,16 @@ pub fn run(filter: &str, runs: usize) -> Result<()> {
 fn compare(job: &Job, runner: &Runner) -> Result<()> {
     let commands: Vec<&str> = [job.ours].into_iter().chain(job.peers.iter().map(|peer| peer.command)).collect();
     let times = runner.medians(&commands)?;
-    let (resident, private) = runner.memory(job.ours)?;
-    let private = private.map_or_else(|| "-".into(), words::size);
-    let mut ours = format!("{} | {} | {} | {private}", job.name, timing::show(times[0]), words::size(resident));
+    let memory = runner.private_memory(job.ours)?.map(words::size).unwrap_or_default();
+    let mut peers = Vec::new();
     for (peer, time) in job.peers.iter().zip(&times[1..]) {
         let speed_up = time.as_secs_f64() / times[0].as_secs_f64();
-        let goal = peer
-            .goal
-            .map_or_else(String::new, |goal| format!("{goal}x{}", if speed_up < goal { ", missed" } else { "" }));
-        println!("| {ours} | {} | {} | {speed_up:.2}x | {goal} |", peer.name, timing::show(*time));
-        ours = " | | | ".into();
+        let digits = if speed_up < 1.0 { 2 } else { usize::from(speed_up < 20.0) };
+        peers.push(format!("{}: {speed_up:.digits$}x", peer.name));
+        if let Some(goal) = peer.goal.filter(|goal| speed_up < *goal) {
+            eprintln!("{}: {speed_up:.3}x {} is below the goal of {goal}x", job.name, peer.name);
+        }
     }
+    println!("| {} | {} | {memory} | {} |", job.name, timing::show(times[0]), peers.join("; "));
     Ok(())
 }

@@ -61,14 +61,9 @@ impl Runner {
         Ok((0..commands.len()).map(|index| median(rounds.iter().map(|round| round[index]).collect())).collect())
     }
 
-    /// Peak resident bytes, mapped files included; and peak private bytes, if the command ran long enough to be sampled.
-    pub fn memory(&self, line: &str) -> Result<(u64, Option<u64>)> {
-        let (words, log) = (self.scratch.words(line)?, self.scratch.directory.join("resident"));
-        let timed = ["time", "--quiet", "--format=%M", &format!("--output={}", log.display())].map(String::from);
-        self.command(&[&timed[..], &words].concat())?.status()?;
-        let resident = fs::read_to_string(log)?.trim().parse::<u64>()? * 1024;
-
-        let mut child = self.command(&words)?.spawn()?;
+    /// Peak bytes apart from mapped files, if the command ran long enough to be sampled.
+    pub fn private_memory(&self, line: &str) -> Result<Option<u64>> {
+        let mut child = self.command(&self.scratch.words(line)?)?.spawn()?;
         let mut samples = Vec::new();
         while child.try_wait()?.is_none() {
             let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
@@ -77,7 +72,7 @@ impl Runner {
             samples.extend(kilobytes.map(|kilobytes| kilobytes * 1024));
             std::thread::sleep(Duration::from_millis(1));
         }
-        Ok((resident, samples.iter().max().copied().filter(|_| samples.len() >= 10)))
+        Ok(samples.iter().max().copied().filter(|_| samples.len() >= 10))
     }
 }
 
