@@ -93,7 +93,9 @@ impl KernelTable {
     /// Fills in [`KernelRow::demangled`].
     pub fn demangle(&mut self) {
         let signatures = self.map_names(|name| demangle::signature(name).into_owned());
-        self.kernels.iter_mut().zip(signatures).for_each(|(row, signature)| row.demangled = Some(signature));
+        for (row, signature) in self.kernels.iter_mut().zip(signatures) {
+            row.demangled = Some(signature);
+        }
     }
 
     /// Applies `convert` to the name of each row. A name recurs for every target, and is converted only once.

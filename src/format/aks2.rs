@@ -50,7 +50,9 @@ impl<'a> Archive<'a> {
                 let [_lds, _threads, offset, size, name_size] = [(); 5].map(|()| directory.u32(WHAT).map(u64::from));
                 let name = String::from_utf8_lossy(directory.take(name_size?, WHAT)?);
                 let data = bytes::slice(inflated, self.directory_size + offset?, size?, "an AKS2 image")?;
-                images.extend((!data.is_empty()).then(|| Image { name: name.trim_end_matches('\0').to_owned(), data }));
+                if !data.is_empty() {
+                    images.push(Image { name: name.trim_end_matches('\0').to_owned(), data });
+                }
             }
             Ok(images)
         };

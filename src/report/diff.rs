@@ -62,7 +62,9 @@ fn describe_rule(findings: &[Finding], named: &BTreeSet<&str>, page: &mut Page<'
     page.status(findings::tone(first.severity), &format!("{}[{}]", first.severity, first.rule), &title)?;
     let mut lines = Vec::new();
     for finding in findings.iter().take(shown) {
-        lines.extend((findings.len() > 1).then(|| ("-", message(finding))));
+        if findings.len() > 1 {
+            lines.push(("-", message(finding)));
+        }
         let (lead, details) = if findings.len() > 1 { ("", details) } else { ("-", details.saturating_mul(3)) };
         lines.extend(
             finding.details.iter().take(details).map(|detail| (lead, words::elide(detail, longest).into_owned())),

@@ -15,7 +15,9 @@ use crate::{
 
 impl Report for Inspection {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
-        self.entries.iter().try_for_each(|entry| describe_entry(entry, page))?;
+        for entry in &self.entries {
+            describe_entry(entry, page)?;
+        }
         describe_host_only(&self.host_only, page)?;
         describe_other_inputs(&self.inputs, !self.entries.is_empty() || !self.host_only.is_empty(), page)
     }
@@ -85,7 +87,10 @@ fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()>
     };
     fields.extend(object_fields(object));
     page.fields(fields)?;
-    object.kernels.iter().try_for_each(|kernel| describe_kernel(kernel, page))
+    for kernel in &object.kernels {
+        describe_kernel(kernel, page)?;
+    }
+    Ok(())
 }
 
 fn object_fields(object: &InspectedObject) -> Vec<(String, String)> {

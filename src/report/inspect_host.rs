@@ -49,5 +49,8 @@ pub(super) fn describe(kernel: &InspectedKernel, host: &InspectedHost, page: &mu
     };
     let table = Table::new([">#", "Name", "Type", ">Host", ">Device", "Size", "Host size from"]);
     page.table(&table.rows((0..passed.len().max(read.len())).map(row)).without_empty_columns())?;
-    host.source.iter().try_for_each(|source| page.fields([("declared at", source)]))
+    if let Some(source) = &host.source {
+        page.fields([("declared at", source)])?;
+    }
+    Ok(())
 }

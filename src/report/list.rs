@@ -26,7 +26,9 @@ impl Report for Listing {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         let is_matrix = self.files.len() > MOST_DESCRIBED && self.inputs.targets.len() <= MOST_COLUMNS;
         if !is_matrix || page.verbose {
-            self.files.iter().try_for_each(|file| describe_file(file, page))?;
+            for file in &self.files {
+                describe_file(file, page)?;
+            }
         }
         if is_matrix {
             matrix::describe(self, page)?;

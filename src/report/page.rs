@@ -182,6 +182,9 @@ impl<'a> Page<'a> {
         self.start_block()?;
         // Indented code, unlike a fence, cannot be closed by its own text.
         let indent = if self.medium == Medium::Markdown { "    " } else { "" };
-        lines.into_iter().try_for_each(|line| writeln!(self.out, "{indent}{}", printable(line.as_ref())))
+        for line in lines {
+            writeln!(self.out, "{indent}{}", printable(line.as_ref()))?;
+        }
+        Ok(())
     }
 }

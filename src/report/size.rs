@@ -72,7 +72,9 @@ impl SizeTables<'_> {
             }));
         }
         let outside = files.iter().map(|file| file.outside_bundles).sum();
-        rows.extend((outside > 0).then(|| Row { name: "(outside bundles)".into(), bytes: Bytes::plain(outside) }));
+        if outside > 0 {
+            rows.push(Row { name: "(outside bundles)".into(), bytes: Bytes::plain(outside) });
+        }
         rows.sort_by_key(|row| Reverse(row.bytes.stored));
         rows
     }

@@ -48,7 +48,9 @@ impl Table {
         for index in (0..self.columns.len()).rev() {
             if self.rows.iter().all(|row| row.get(index).is_some_and(String::is_empty)) {
                 self.columns.remove(index);
-                self.rows.iter_mut().for_each(|row| drop(row.remove(index)));
+                for row in &mut self.rows {
+                    row.remove(index);
+                }
             }
         }
         self
@@ -58,7 +60,9 @@ impl Table {
     fn widths(&self, titles: &Vec<String>, count: usize) -> Vec<usize> {
         let mut widths = vec![0; count];
         for row in self.rows.iter().chain([titles]) {
-            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = width_of(&printable(cell)).max(*width));
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = width_of(&printable(cell)).max(*width);
+            }
         }
         widths
     }
@@ -173,7 +177,9 @@ impl Page<'_> {
     fn write_rows(&mut self, table: &Table, line: impl Fn(&Vec<String>) -> String + Sync) -> io::Result<()> {
         for batch in table.rows.chunks(ROWS_PER_BATCH) {
             let lines: Vec<String> = batch.par_iter().with_min_len(256).map(&line).collect();
-            lines.iter().try_for_each(|line| writeln!(self.out, "{line}"))?;
+            for line in &lines {
+                writeln!(self.out, "{line}")?;
+            }
         }
         Ok(())
     }

@@ -17,8 +17,9 @@ impl Report for Validation {
         }
         // Markdown is posted where standard error is not seen.
         if page.medium == Medium::Markdown {
-            let mut errors = self.inputs.errors.iter().take(page.at_most(10));
-            errors.try_for_each(|error| page.status(Tone::Bad, "unreadable", &error.to_string()))?;
+            for error in self.inputs.errors.iter().take(page.at_most(10)) {
+                page.status(Tone::Bad, "unreadable", &error.to_string())?;
+            }
         }
         let mut counts = vec![
             words::count(self.count(Severity::Error), "error"),

@@ -184,7 +184,10 @@ impl FromStr for TargetId {
 impl fmt::Display for TargetId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
-        self.features().try_for_each(|(feature, on)| write!(f, ":{feature}{}", if on { '+' } else { '-' }))
+        for (feature, on) in self.features() {
+            write!(f, ":{feature}{}", if on { '+' } else { '-' })?;
+        }
+        Ok(())
     }
 }
 

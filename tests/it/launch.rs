@@ -29,7 +29,9 @@ fn validate_bytes(bytes: &[u8], status: i32) -> Value {
 }
 
 fn put(bytes: &mut [u8], offset: u64, value: &[u8]) {
-    bytes.iter_mut().skip(offset.try_into().expect("a small fixture")).zip(value).for_each(|(to, from)| *to = *from);
+    for (to, from) in bytes.iter_mut().skip(offset.try_into().expect("a small fixture")).zip(value) {
+        *to = *from;
+    }
 }
 
 #[test]
@@ -260,7 +262,9 @@ proptest! {
         let mut bytes = fixture(&format!("launch/{name}"));
         for (at, value, length) in edits {
             let at = at.index(bytes.len());
-            bytes.iter_mut().skip(at).take(length).for_each(|byte| *byte = value);
+            for byte in bytes.iter_mut().skip(at).take(length) {
+                *byte = value;
+            }
         }
         if let Ok(Some(code)) = HostCode::parse(&bytes) {
             // Damage may hide a size, but must never leave a range that no size is in: that would blame any device.

@@ -66,7 +66,9 @@ fn a_file_cut_at_any_length_is_never_taken_for_whole() {
 #[test]
 fn bitcode_cut_at_any_length_never_panics() {
     let whole = fixture("containers/library.bc");
-    (0..whole.len()).step_by(4).for_each(|length| parsers::bitcode(&whole[..length]));
+    for length in (0..whole.len()).step_by(4) {
+        parsers::bitcode(&whole[..length]);
+    }
 }
 
 proptest! {

@@ -104,7 +104,9 @@ fn tables(processor: &Processor) -> Vec<Vec<String>> {
         tables.push(fillers(count).chain([standard(name)]).collect());
         tables.push([standard(name)].into_iter().chain(fillers(count)).collect());
     }
-    tables.iter_mut().for_each(|table| table.insert(0, EntryId::FAT_BINARY_HOST.to_owned()));
+    for table in &mut tables {
+        table.insert(0, EntryId::FAT_BINARY_HOST.to_owned());
+    }
     tables
 }
 

@@ -75,7 +75,9 @@ pub fn print(errors: &[Error], write: impl FnOnce(&mut dyn Write, Medium) -> io:
 
 /// Prints `errors` to standard error.
 pub fn complain(errors: &[Error]) -> Status {
-    errors.iter().for_each(|error| tell("error", &error.to_string()));
+    for error in errors {
+        tell("error", &error.to_string());
+    }
     if errors.is_empty() { Status::Fine } else { Status::Unreadable }
 }
 

@@ -124,6 +124,9 @@ impl<'a> ArgumentName<'a> {
 impl std::fmt::Display for ArgumentName<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "args[{}] of {}", self.index, demangle::template(self.kernel))?;
-        self.type_name.iter().try_for_each(|name| write!(f, " ({})", words::elide(name, 80)))
+        if let Some(name) = &self.type_name {
+            write!(f, " ({})", words::elide(name, 80))?;
+        }
+        Ok(())
     }
 }

@@ -140,7 +140,9 @@ impl File {
         };
         let mut code: BTreeMap<TargetId, Code> = BTreeMap::new();
         for entry in bundles.iter().flat_map(Bundle::device_entries) {
-            entry.target.iter().for_each(|target| code.entry(target.clone()).or_default().size += entry.size);
+            if let Some(target) = &entry.target {
+                code.entry(target.clone()).or_default().size += entry.size;
+            }
         }
         let is_shared = |target: &&TargetId| {
             other_targets.is_none_or(|others| others.iter().any(|other| targets::kinship(target, other).is_some()))

@@ -34,8 +34,12 @@ impl<'a, T> Paired<'a, T> {
             return self;
         }
         let mut groups: HashMap<K, [Vec<usize>; 2]> = HashMap::default();
-        self.removed.iter().enumerate().for_each(|(at, item)| groups.entry(key(item)).or_default()[0].push(at));
-        self.added.iter().enumerate().for_each(|(at, item)| groups.entry(key(item)).or_default()[1].push(at));
+        for (at, item) in self.removed.iter().enumerate() {
+            groups.entry(key(item)).or_default()[0].push(at);
+        }
+        for (at, item) in self.added.iter().enumerate() {
+            groups.entry(key(item)).or_default()[1].push(at);
+        }
         let groups =
             groups.into_values().filter(|sides| ties == Ties::PairInOrder || sides.iter().all(|side| side.len() == 1));
         let mut matches: Vec<(usize, usize)> = groups.flat_map(|[old, new]| old.into_iter().zip(new)).collect();

@@ -50,7 +50,9 @@ impl Coverage {
     fn holders(&self) -> BTreeMap<&TargetId, Vec<usize>> {
         let mut holders: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (position, targets) in self.0.keys().enumerate() {
-            targets.iter().for_each(|target| holders.entry(target).or_default().push(position));
+            for target in targets {
+                holders.entry(target).or_default().push(position);
+            }
         }
         holders
     }
@@ -59,7 +61,9 @@ impl Coverage {
     fn counter(&self) -> impl Fn(&Gpu) -> usize {
         let counts: Vec<usize> = self.0.values().copied().collect();
         let mut by_name: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        self.holders().into_iter().for_each(|holder| by_name.entry(holder.0.name()).or_default().push(holder));
+        for holder in self.holders() {
+            by_name.entry(holder.0.name()).or_default().push(holder);
+        }
         move |gpu| {
             let names = [Some(gpu.target().name()), gpu.target().processor().and_then(|processor| processor.generic)];
             let candidates = names.into_iter().flatten().filter_map(|name| by_name.get(name)).flatten();

@@ -265,7 +265,10 @@ impl Disassembly {
         let functions = uncalled.filter_map(|symbol| program.function(symbol.address, wave_size(device)).ok()?);
         let chosen: Vec<_> = functions.map(|function| Chosen { function, kernel: None }).collect();
         self.listed += chosen.len();
-        chosen.chunks(64).try_for_each(|chosen| batch(object, chosen))
+        for chosen in chosen.chunks(64) {
+            batch(object, chosen)?;
+        }
+        Ok(())
     }
 }
 

@@ -50,7 +50,9 @@ fn distinct(names: Vec<String>) -> Vec<String> {
 pub(super) fn of_symbols<'a>(mangled: impl Iterator<Item = &'a str>) -> Vec<String> {
     let short: Vec<_> = mangled.map(|name| (name, words_of(&demangle::name(name)))).collect();
     let mut uses: HashMap<&str, usize> = HashMap::default();
-    short.iter().for_each(|(_, short)| *uses.entry(short).or_default() += 1);
+    for (_, short) in &short {
+        *uses.entry(short).or_default() += 1;
+    }
     let choose = |(name, short): &(&str, String)| match uses.get(short.as_str()) {
         Some(1) => short.clone(),
         _ => words_of(&demangle::signature(name)),

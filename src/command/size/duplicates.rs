@@ -29,7 +29,9 @@ pub struct Duplicate {
 
 pub(super) fn find(kernels: &[Instance]) -> Vec<Duplicate> {
     let mut by_name: HashMap<&str, Vec<&Instance>> = HashMap::default();
-    kernels.iter().for_each(|kernel| by_name.entry(&kernel.name).or_default().push(kernel));
+    for kernel in kernels {
+        by_name.entry(&kernel.name).or_default().push(kernel);
+    }
     let duplicate = |(name, copies): (&str, Vec<&Instance>)| {
         // Static kernels of different source files can share a name; their sizes tell them apart.
         let mut sizes: Vec<_> = copies.iter().flat_map(|copy| &copy.sizes).collect();

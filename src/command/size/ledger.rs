@@ -84,7 +84,9 @@ impl Ledger {
     }
 
     fn merge(&mut self, other: Self) {
-        other.0.iter().for_each(|(name, bytes)| self.add(name, *bytes));
+        for (name, bytes) in &other.0 {
+            self.add(name, *bytes);
+        }
     }
 
     pub fn into_rows(self) -> Vec<Row> {
@@ -111,7 +113,9 @@ impl Breakdowns {
     }
 
     pub fn share(&mut self, stored: u64) {
-        [&mut self.targets, &mut self.templates, &mut self.kinds].into_iter().for_each(|ledger| ledger.share(stored));
+        for ledger in [&mut self.targets, &mut self.templates, &mut self.kinds] {
+            ledger.share(stored);
+        }
     }
 
     pub fn merge(&mut self, other: Self) {

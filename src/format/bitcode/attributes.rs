@@ -31,7 +31,9 @@ impl Requirements {
         lists.records(info, |record| {
             list += 1;
             if let Some(functions) = users.get(&list) {
-                record.fields.iter().for_each(|group| *group_users.entry(*group).or_default() += functions);
+                for group in &record.fields {
+                    *group_users.entry(*group).or_default() += functions;
+                }
             }
         })?;
         groups.records(info, |record| {

@@ -67,7 +67,10 @@ impl<'a> Pieces<'a> {
 
     /// Writes every byte to `out`.
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.chunks().try_for_each(|chunk| out.write_all(chunk))
+        for chunk in self.chunks() {
+            out.write_all(chunk)?;
+        }
+        Ok(())
     }
 
     /// Every byte, in memory or, if there are too many, in a temporary file.

@@ -47,7 +47,9 @@ impl Descriptor {
     /// The bits that are set and belong to no field of this generation, as (byte offset, mask).
     pub fn reserved_bits(&self) -> impl Iterator<Item = (usize, u8)> + use<> {
         let mut bytes = self.bytes;
-        self.fields().for_each(|(field, _)| field.clear(&mut bytes));
+        for (field, _) in self.fields() {
+            field.clear(&mut bytes);
+        }
         bytes.into_iter().enumerate().filter(|(_, bits)| *bits != 0)
     }
 

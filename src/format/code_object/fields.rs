@@ -86,7 +86,9 @@ impl Field {
 
     pub(super) fn clear(&self, bytes: &mut [u8; Descriptor::SIZE]) {
         let mask = (self.mask() << self.shift).to_le_bytes();
-        bytes.iter_mut().skip(self.offset).zip(mask).for_each(|(byte, mask)| *byte &= !mask);
+        for (byte, mask) in bytes.iter_mut().skip(self.offset).zip(mask) {
+            *byte &= !mask;
+        }
     }
 }
 

@@ -32,7 +32,9 @@ pub(super) fn items(root: &Path) -> Vec<Item> {
         let real = match fs::metadata(&link) {
             Ok(metadata) if metadata.is_dir() => fs::canonicalize(&link),
             Ok(metadata) => {
-                items.extend(metadata.is_file().then_some(Item::File(link)));
+                if metadata.is_file() {
+                    items.push(Item::File(link));
+                }
                 continue;
             }
             Err(error) => Err(error),

@@ -130,7 +130,9 @@ impl Build {
             flags.push(if rng.bool() { "-gdwarf-4" } else { "-gdwarf-5" });
             // A class whose constructor is in another file is otherwise only declared.
             flags.push("-fstandalone-debug");
-            flags.extend((host != Host::Windows && rng.bool()).then_some("-gz=zlib"));
+            if host != Host::Windows && rng.bool() {
+                flags.push("-gz=zlib");
+            }
         }
         let linking = match (host, rng.u8(..6)) {
             (_, 0) => Linking::None,

@@ -30,7 +30,10 @@ impl Parser<'_> {
             b"qu" => 3,
             _ => return None,
         };
-        (0..operands).try_for_each(|_| self.nested(Self::expression))
+        for _ in 0..operands {
+            self.nested(Self::expression)?;
+        }
+        Some(())
     }
 
     fn simple_id(&mut self) -> Option<()> {
