@@ -14,25 +14,27 @@ pub struct Kernels {
     stubs: HashMap<u64, u64>,
     /// By handle: what the stub shows of the arguments, for each kernel of which more is to be learnt.
     wanted: HashMap<u64, Vec<(Passed, SizeRange)>>,
-    /// From the lowest wanted handle to the highest, which spares most numbers a search.
+    /// From the lowest handle to the highest, which spares most numbers a search.
     span: Option<RangeInclusive<u64>>,
 }
 
 impl Kernels {
     pub fn add(&mut self, handle: u64, stub: u64) {
+        let span = self.span.take().unwrap_or(handle..=handle);
+        self.span = Some(handle.min(*span.start())..=handle.max(*span.end()));
         self.handles.insert(handle);
         self.stubs.insert(stub, handle);
     }
 
     pub fn want(&mut self, wanted: HashMap<u64, Vec<(Passed, SizeRange)>>) {
-        self.span = wanted.keys().min().zip(wanted.keys().max()).map(|(first, last)| *first..=*last);
         self.wanted = wanted;
     }
 
+    pub(super) fn is_handle(&self, number: u64) -> bool {
+        self.span.as_ref().is_some_and(|span| span.contains(&number)) && self.handles.contains(&number)
+    }
+
     pub(super) fn wanted(&self, handle: u64) -> Option<&[(Passed, SizeRange)]> {
-        if !self.span.as_ref()?.contains(&handle) {
-            return None;
-        }
         self.wanted.get(&handle).map(Vec::as_slice)
     }
 

@@ -42,7 +42,7 @@ pub(super) struct Launchers<'a> {
     image: &'a Image<'a>,
     abi: &'static Abi,
     functions: Functions<'a>,
-    /// Each function that has a launch, with the kernels that it names.
+    /// Each function that has a launch, with the kernels that it launches, or none if it may launch any.
     known: Vec<(Range<u64>, Vec<u64>)>,
     /// Where the launches begin that no unwind table puts in a function.
     outside: Vec<u64>,
@@ -59,12 +59,19 @@ impl<'a> Launchers<'a> {
 
         let with_names = |callees: &mut Callees, function: Range<u64>| {
             let code = bytes::head(image.code(function.start).unwrap_or_default(), function.end - function.start);
-            let mut named = Vec::new();
+            let (mut named, mut launches) = (Vec::new(), 0);
             (abi.find_calls)(image, function.start, code, 0..code.len(), Sought::Addresses, &mut |call| {
                 if let Callee::Function(address) = callees.at(call.target) {
                     named.extend(kernels.named_by(address));
+                    launches += usize::from(is_start(address));
                 }
             });
+            named.sort_unstable();
+            named.dedup();
+            // One launch more than there are names may go through a pointer, to any kernel.
+            if launches > named.len() {
+                named.clear();
+            }
             (function, named)
         };
         let known = launchers.into_par_iter().map_init(|| Callees::new(image, abi), with_names).collect();

@@ -347,8 +347,8 @@ impl<'a> Walker<'a> {
                 (Effect::Read { address, .. } | Effect::Indexed(address), Some(setup)) => {
                     setup.uses.push((address, self.machine.state.time))
                 }
-                (Effect::Constant(value), _) if self.kernels.wanted(value).is_some() => {
-                    self.purpose.kernel = Some(value)
+                (Effect::Constant(value), _) if self.kernels.is_handle(value) => {
+                    self.purpose.kernel = self.kernels.wanted(value).map(|_| value);
                 }
                 (Effect::Chose { register, between }, _) => {
                     for handle in between.into_iter().filter(|it| self.kernels.wanted(*it).is_some()) {
@@ -356,6 +356,7 @@ impl<'a> Walker<'a> {
                         path.state.set(register, Value::Constant(handle));
                         path.purpose.kernel = Some(handle);
                         add(&mut paths.pending, Key { kernel: Some(handle), ..self.key(path.state.counter) }, path);
+                        self.purpose.kernel = None;
                     }
                 }
                 _ => {}
