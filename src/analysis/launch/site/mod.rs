@@ -59,17 +59,17 @@ impl<'a> Launchers<'a> {
 
         let with_names = |callees: &mut Callees, function: Range<u64>| {
             let code = bytes::head(image.code(function.start).unwrap_or_default(), function.end - function.start);
-            let (mut named, mut launches) = (Vec::new(), 0);
+            let (mut named, mut launches, mut direct) = (Vec::new(), 0, 0);
             (abi.find_calls)(image, function.start, code, 0..code.len(), Sought::Addresses, &mut |call| {
                 if let Callee::Function(address) = callees.at(call.target) {
                     named.extend(kernels.named_by(address));
                     launches += usize::from(is_start(address));
+                    let is_stub = kernels.handle_of_stub(address).is_some();
+                    direct += usize::from(is_stub || image.import_at(address) == Some(Import::LaunchKernel));
                 }
             });
-            named.sort_unstable();
-            named.dedup();
-            // One launch more than there are names may go through a pointer, to any kernel.
-            if launches > named.len() {
+            // A launch with no stub, called or inlined, goes through a pointer, to any kernel.
+            if launches > direct {
                 named.clear();
             }
             (function, named)
