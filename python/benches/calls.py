@@ -35,16 +35,15 @@ def median(call: Callable[[], object]) -> float:
 
 def main(small: Path, large: Path) -> None:
     peer = median(partial(subprocess.run, ["llvm-readelf-22", "--notes", small], capture_output=True, check=True))
-    print(
-        f"\n| Python call | Small, in memory | Speed-up over `llvm-readelf --notes` ({peer * 1000:.1f} ms) | Goal | {large.name} |"
-    )
-    print("|---|--:|--:|--:|--:|")
+    print(f"\n| Python call | Small, in memory | Speed-up over `llvm-readelf --notes` | {large.name} |")
+    print("|---|--:|--:|--:|")
     calls: list[Callable[[bytes | Path], object]] = [gfxbin.list, gfxbin.kernels, gfxbin.inspect, gfxbin.validate]
     for call in calls:
         ours = median(partial(call, small.read_bytes()))
-        goal = f"{GOAL}x" if peer / ours >= GOAL else f"{GOAL}x, missed"
+        if peer / ours < GOAL:
+            print(f"{call.__name__} is below the goal of {GOAL}x", file=sys.stderr)
         on_large = median(partial(call, large))
-        print(f"| `{call.__name__}` | {ours * 1000:.2f} ms | {peer / ours:.0f}x | {goal} | {on_large * 1000:.0f} ms |")
+        print(f"| `{call.__name__}` | {ours * 1000:.2f} ms | {peer / ours:.0f}x | {on_large * 1000:.0f} ms |")
 
 
 if __name__ == "__main__":

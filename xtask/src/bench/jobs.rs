@@ -71,7 +71,7 @@ pub const JOBS: &[Job] = &[
     job("rocSPARSE: kernels --code", "gfxbin kernels @rocsparse --code --format json", &[readelf(2.0)]),
     job("rocSPARSE: validate", "gfxbin validate @rocsparse --notes", &[readelf(3.0)]),
     job("rocSPARSE: validate, instruction rules allowed",
-        "gfxbin validate @rocsparse --allow register-overrun,unsupported-instruction,kernarg-overrun,kernarg-gap,scratch-disabled", &[readelf(20.0)]),
+        "gfxbin validate @rocsparse --allow register-overrun,unsupported-instruction,kernarg-overrun,kernarg-gap,scratch-disabled,arg-unset", &[readelf(20.0)]),
     job("21 MB: disasm", "gfxbin disasm @large-object", &[peer("llvm-objdump -d", "llvm-objdump-22 -d @large-object", 50.0)]),
     job("rocSPARSE: explain", "gfxbin explain @rocsparse --gpu gfx1100", &[peer("roc-obj-ls", "roc-obj-ls @rocsparse", 2.0)]),
     job("rocSPARSE: size", "gfxbin size @rocsparse", &[readelf(10.0)]),

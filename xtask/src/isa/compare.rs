@@ -54,7 +54,7 @@ impl Tally {
                 }
                 (Some(answer), _) if answer.complains && !strict => self.invalid += 1,
                 (Some(answer), _) => disputed.push((word, answer.whole)),
-                (None, Some((text, _))) => refused.push(text),
+                (None, Some((text, _))) => refused.push(without_offset(&text)),
             }
         }
         // LLVM accepts the text of a few instructions that it then cannot write, or read back.
@@ -96,6 +96,11 @@ impl Tally {
         ensure!(tallies.iter().all(|(_, tally)| tally.different.is_empty()), "the decoder differs from LLVM's");
         Ok(())
     }
+}
+
+/// LLVM prints offsets that its assembler finds out of range, so an offset is never why it refuses a word.
+fn without_offset(text: &str) -> String {
+    text.split(' ').filter(|word| !word.starts_with("offset:")).collect::<Vec<_>>().join(" ")
 }
 
 /// What `llvm-mc` encodes each line as; `None` where it rejects the line.
