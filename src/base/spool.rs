@@ -129,7 +129,8 @@ fn temporary_file() -> Result<File> {
 }
 
 fn in_temporary_directory(error: io::Error) -> Error {
-    Error::refused(format!("cannot use the temporary directory {}: {error}", std::env::temp_dir().display()))
+    let message = format!("cannot use the temporary directory {}: {error}", std::env::temp_dir().display());
+    io::Error::new(error.kind(), message).into()
 }
 
 impl Write for Spool {

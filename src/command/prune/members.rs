@@ -8,10 +8,10 @@ use super::{
     file,
 };
 use crate::{
-    Artifact, Blob, Cause, Inputs, Location, Result, Spool,
+    Artifact, Blob, Cause, Inputs, Location, Progress, Result, Spool,
     base::words,
     format::tensile,
-    io::input::{self, look::Package},
+    io::input::{self, look::Package, meter::Meter},
     model::{
         artifact::{Bundle, Container, Kind},
         runtime::Form,
@@ -29,6 +29,8 @@ type Entries = Vec<(TargetId, u64)>;
 pub(super) struct Pruner<'a> {
     options: &'a Options,
     account: Mutex<Account>,
+    /// What the bundles of all members may inflate to. The files of a directory each have their own limit.
+    meter: Option<Meter>,
 }
 
 impl Editor for Pruner<'_> {
@@ -59,6 +61,9 @@ impl Editor for Pruner<'_> {
             return self.edit_package(path, data, package);
         }
         let artifact = Artifact::parse(path.clone(), None, data.clone())?;
+        if let Some(meter) = &self.meter {
+            meter.charge(artifact.inflated_size())?;
+        }
         if is_for_one_gpu(&artifact) {
             Ok(self.keep_or_drop(path, data, entries_of(&artifact)))
         } else if artifact.has_member_per_target() {
@@ -70,8 +75,9 @@ impl Editor for Pruner<'_> {
 }
 
 impl<'a> Pruner<'a> {
-    pub fn new(options: &'a Options) -> Self {
-        Self { options, account: Mutex::default() }
+    pub fn new(options: &'a Options, package_size: Option<usize>) -> Self {
+        let meter = package_size.map(|size| Meter::new(size as u64, 0, Progress::default()));
+        Self { options, account: Mutex::default(), meter }
     }
 
     pub fn account(&self) -> MutexGuard<'_, Account> {

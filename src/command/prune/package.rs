@@ -49,7 +49,7 @@ pub(super) fn prune(input: &Path, data: Option<&Blob>, options: &Options, output
 }
 
 fn prune_directory(input: &Path, options: &Options, output: &Path) -> Result<Pruned> {
-    let (pruner, mut pruned) = (Pruner::new(options), Pruned::default());
+    let (pruner, mut pruned) = (Pruner::new(options, None), Pruned::default());
     let sizes = directory::rewrite(input, output, &pruner, |copy| {
         pruned = conclude(&pruner, options, Input::Path(input.to_owned()), Input::Path(copy.to_owned()))?;
         Ok(())
@@ -78,7 +78,7 @@ fn prune_archive(input: &Path, data: &Blob, mut format: Format, options: &Option
         fs::create_dir_all(output).map_err(|error| Error::from(error).in_file(output.display()))?;
     }
 
-    let (pruner, mut pruned) = (Pruner::new(options), Pruned::default());
+    let (pruner, mut pruned) = (Pruner::new(options, Some(data.len())), Pruned::default());
     let check = |written| {
         // Under one name, so that only the bytes can make a difference.
         let [before, after] = [data.clone(), written].map(|data| Input::Bytes(location.to_string(), data));
