@@ -108,7 +108,11 @@ fn visit(artifact: &Artifact, question: &Question<'_>) -> Visited {
     let mut checked = file::check(artifact, question);
     let (mut library, mut faults) = (Library::of(artifact), std::mem::take(&mut checked.faults));
     match holds_only_runtime_helpers(artifact) {
-        Ok(true) => library.tables.clear(),
+        Ok(true) => {
+            library.tables.clear();
+            faults.retain(|fault| !fault.rule.bears_on_running());
+            checked.summary.leave_unchecked("runtime", "which of its own helper kernels it launches is not known", 1);
+        }
         Ok(false) => {}
         Err(error) => checked.errors.push(error.in_file(&artifact.path)),
     }

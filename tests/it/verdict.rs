@@ -14,7 +14,7 @@ use gfxbin::{
 use crate::{
     gate::tensile_directory,
     packages::zip,
-    support::{Sandbox, bundle_of, fixture, gfxbin, object_for, patched, replaced, snapshot, testdata},
+    support::{Run, Sandbox, bundle_of, fixture, gfxbin, object_for, patched, replaced, snapshot, testdata},
 };
 
 /// The rules of the findings, and the exit status.
@@ -130,6 +130,19 @@ fn a_package_that_compiles_at_run_time_is_neither_passed_nor_failed_for_a_gpu() 
     assert_eq!(rules(&sandbox, "jit.so"), only("compiled-at-run-time", 0));
     assert_eq!(rules(&sandbox, "jit.so --require gfx942"), only("no-device-code", 1));
     snapshot!("compiles", sandbox.gfxbin("explain jit.so --gpu gfx942").exits(1));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_helper_kernels_of_a_bundled_runtime_fail_nothing() {
+    let bytes: Vec<String> = fixture("assembly/few-vgprs.hsaco").iter().map(u8::to_string).collect();
+    for (export, status) in [("hsa_executable_freeze", 0), ("other", 1)] {
+        let source = format!("const unsigned char helper[] = {{{}}}; void {export}(void) {{}}", bytes.join(","));
+        let sandbox = Sandbox::new().with("r.c", source).with("d/lib.so", fixture("sample/libsample.so"));
+        let mut cc = std::process::Command::new("cc");
+        Run::of(cc.current_dir(sandbox.path("")).args(["-shared", "-fPIC", "r.c", "-o", "d/r.so"])).exits(0);
+        sandbox.gfxbin("validate d --require gfx942").exits(status);
+    }
 }
 
 #[test]
