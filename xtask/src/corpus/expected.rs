@@ -50,7 +50,7 @@ const WORKING_WHEELS: &[(Package, &str)] = &[
     (LLAMA, "gfx1100"),
     (BITSANDBYTES, "gfx1100"),
     (KOKKOS, "gfx942"),
-    (AITER, "gfx942"),
+    (AITER, "gfx950"),
 ];
 
 fn run(gfxbin: &Path, arguments: &[&str], input: &Path) -> Result<Value> {
