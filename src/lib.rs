@@ -6,7 +6,7 @@
 //! assert_eq!(targets, ["gfx90a", "gfx942", "gfx1100"]);
 //! ```
 //!
-//! Every question takes paths, or [`Inputs`] for bytes in memory, progress, cancellation and environment variables.
+//! Every question takes paths, or [`Inputs`] for bytes in memory, progress, cancellation, environment variables and a limit on memory.
 //!
 //! | For | Modules |
 //! |---|---|
@@ -39,6 +39,7 @@ pub use base::{
     error::{Cause, Error, Place, Result},
     json, limits,
     location::Location,
+    memory::MemoryBudget,
     progress::Progress,
     spool::Spool,
 };

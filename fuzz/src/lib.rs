@@ -140,7 +140,7 @@ pub fn commands(data: &[u8]) {
 /// Packages and images of every format, and the files in which libraries keep their kernels.
 pub fn packages(data: &[u8]) {
     drop((kpack::Marker::parse(data), kpack::items(data)));
-    drop(["dat", "yaml", "dat.zlib"].map(|suffix| tensile::shards(&format!("index.{suffix}"), data)));
+    drop(["dat", "yaml", "dat.zlib"].map(|suffix| tensile::shards(&format!("index.{suffix}"), &data.to_vec().into())));
     // No mutation survives xz's checksum, so the stream is taken as if it were inflated.
     drop(aks2::Archive::parse(data).and_then(|archive| archive.images(archive.stream)));
     let (_directory, paths) = &saved(data);

@@ -57,7 +57,9 @@ pub fn bundle<'py>(
         let write = move || Answer::of(pack::pack(parts()?, options, &output)?, |_| Vec::new());
         return run(py, &Progress::default(), write)?.into_python(py);
     }
-    let gather = move || pack::with_bundle(&pack::complete(parts()?, options)?, options, |bytes, _| bytes.to_blob());
+    let gather = move || {
+        pack::with_bundle(&pack::complete(parts()?, options)?, options, |bytes, _| bytes.to_blob(&Default::default()))
+    };
     Ok(PyBytes::new(py, &run(py, &Progress::default(), gather)?).into_any())
 }
 

@@ -7,6 +7,7 @@ pub mod error;
 pub mod json;
 pub mod limits;
 pub mod location;
+pub mod memory;
 pub mod msgpack;
 pub mod progress;
 pub mod spool;

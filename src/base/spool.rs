@@ -3,72 +3,43 @@
 use std::{
     fs::File,
     io::{self, Read, Write},
-    sync::{
-        atomic::{AtomicUsize, Ordering},
-        mpsc,
-    },
+    sync::mpsc,
     thread,
 };
 
 use super::{
     blob::{Backing, map},
     limits,
+    memory::Buffer,
 };
-use crate::{Blob, Error, Result};
-
-/// Spooled bytes that the whole process keeps in memory. The rest go to unnamed temporary files.
-const MEMORY_BUDGET: usize = 256 << 20;
+use crate::{Blob, Error, MemoryBudget, Result};
 
 /// From this size on, a stream is stored by a second thread, in chunks of [`CHUNK_SIZE`].
-const PIPELINE_FROM: u64 = 4 << 20;
-const CHUNK_SIZE: u64 = 256 << 10;
-const CHUNKS_IN_FLIGHT: usize = 16;
+const PIPELINE_FROM: u64 = 2 << 20;
+const CHUNK_SIZE: usize = 1 << 20;
+const CHUNKS_IN_FLIGHT: usize = 8;
 
-/// Memory is the process's, whichever question holds it, so this is counted for the process. It changes no result.
-static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
-
-/// Bytes in memory that count against [`MEMORY_BUDGET`] while they live.
-#[derive(Default)]
-pub(super) struct Budgeted {
-    pub(super) bytes: Vec<u8>,
-    claimed: usize,
-}
-
-impl Budgeted {
-    /// Makes room for `size` bytes in all, if the budget allows.
-    fn claim(&mut self, size: usize) -> bool {
-        let more = size.saturating_sub(self.claimed);
-        let within_budget = |used: usize| used.checked_add(more).filter(|total| *total <= MEMORY_BUDGET);
-        let granted = more == 0 || IN_MEMORY.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_budget).is_ok();
-        self.claimed += if granted { more } else { 0 };
-        granted
-    }
-}
-
-impl Drop for Budgeted {
-    fn drop(&mut self) {
-        IN_MEMORY.fetch_sub(self.claimed, Ordering::Relaxed);
-    }
-}
-
-/// Collects a stream into a [`Blob`]: in memory while the process holds less than 256 MiB that way, otherwise in a temporary
-/// file that has no name and so is never left behind.
-#[derive(Default)]
+/// Collects a stream into a [`Blob`]: in memory while its [`MemoryBudget`] allows, otherwise in a temporary file that has no
+/// name and so is never left behind.
 pub struct Spool {
-    memory: Budgeted,
+    memory: Buffer,
     file: Option<File>,
     size: u64,
 }
 
 impl Spool {
+    /// A spool for any number of bytes.
+    pub fn new(budget: &MemoryBudget) -> Self {
+        Self { memory: Buffer::empty(budget), file: None, size: 0 }
+    }
+
     /// A spool for about `size` bytes. A false size costs nothing.
-    pub fn expecting(size: u64) -> Result<Self> {
-        let mut spool = Self::default();
-        match usize::try_from(limits::INFLATED_SIZE.check(size)?) {
-            Ok(size) if spool.memory.claim(size) => spool.memory.bytes.reserve_exact(size),
-            _ => spool.file = Some(temporary_file()?),
-        }
-        Ok(spool)
+    pub fn expecting(size: u64, budget: &MemoryBudget) -> Result<Self> {
+        let size = usize::try_from(limits::INFLATED_SIZE.check(size)?).unwrap_or(usize::MAX);
+        Ok(match Buffer::with_room(size, budget) {
+            Some(memory) => Self { memory, file: None, size: 0 },
+            None => Self { file: Some(temporary_file()?), ..Self::new(budget) },
+        })
     }
 
     /// Lets `fill` write straight into the memory that [`Spool::expecting`] set aside. Nothing is kept unless it returns true.
@@ -83,8 +54,8 @@ impl Spool {
     /// Adds all that `reader` yields, which is about `expected` bytes, and returns how many there were.
     pub(super) fn fill_from(&mut self, reader: &mut dyn Read, expected: u64) -> Result<u64> {
         if expected < PIPELINE_FROM {
-            let mut writer =
-                io::BufWriter::with_capacity(usize::try_from(expected.min(CHUNK_SIZE)).unwrap_or_default(), self);
+            let capacity = usize::try_from(expected).unwrap_or_default().min(CHUNK_SIZE / 4);
+            let mut writer = io::BufWriter::with_capacity(capacity, self);
             let size = io::copy(reader, &mut writer)?;
             writer.flush()?;
             return Ok(size);
@@ -102,9 +73,9 @@ impl Spool {
                 Ok(self.size)
             });
             loop {
-                let mut chunk: Vec<u8> = stored.try_recv().unwrap_or_default();
-                chunk.clear();
-                let size = reader.take(CHUNK_SIZE).read_to_end(&mut chunk)?;
+                let mut chunk = stored.try_recv().unwrap_or_else(|_| vec![0; CHUNK_SIZE]);
+                let size = read_over(reader, &mut chunk)?;
+                chunk.truncate(size);
                 // If the other thread has stopped, its result says why.
                 if size == 0 || to_store.send(chunk).is_err() {
                     break;
@@ -117,11 +88,25 @@ impl Spool {
 
     /// What was written.
     pub fn finish(self) -> Result<Blob> {
-        Ok(Blob::new(match self.file {
+        let budget = self.memory.budget.clone();
+        let backing = match self.file {
             Some(file) => Backing::Mapped { map: map(&file)?, file: None },
             None => Backing::Spooled(self.memory),
-        }))
+        };
+        Ok(Blob::new(backing, budget))
     }
+}
+
+/// Fills as much of `chunk` as `reader` can, and returns how much that is. `read_to_end` would first clear it each time.
+fn read_over(reader: &mut dyn Read, chunk: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < chunk.len() {
+        match reader.read(chunk.split_at_mut(filled).1)? {
+            0 => break,
+            size => filled += size,
+        }
+    }
+    Ok(filled)
 }
 
 fn temporary_file() -> Result<File> {
@@ -137,7 +122,8 @@ impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.size = limits::INFLATED_SIZE.check(self.size + bytes.len() as u64)?;
         if self.file.is_none() && !self.memory.claim(self.memory.bytes.len() + bytes.len()) {
-            let held = std::mem::take(&mut self.memory);
+            let empty = Buffer::empty(&self.memory.budget);
+            let held = std::mem::replace(&mut self.memory, empty);
             self.file.insert(temporary_file()?).write_all(&held.bytes).map_err(in_temporary_directory)?;
         }
         match &mut self.file {

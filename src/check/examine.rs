@@ -220,7 +220,14 @@ fn pool(
     let mut pools = Vec::new();
     let mut pool_of: HashMap<Location, usize> = HashMap::new();
     let mut found = Vec::new();
+    let linked: BTreeSet<&Location> = directories.iter().flat_map(TensileDirectory::linked_files).collect();
     for directory in &directories {
+        // Such a directory only stores the subdirectories of another, and is judged as part of that.
+        if directory.files().all(|file| linked.contains(file))
+            && !users.iter().any(|(_, user)| user.looks_in(&directory.path, &examination.inputs.links))
+        {
+            continue;
+        }
         let Some(library) = directory.library() else { continue };
         pool_of.extend(directory.files().map(|file| (file.clone(), pools.len())));
         let mut examined = Examined::new(library, Vec::new());

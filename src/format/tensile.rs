@@ -76,11 +76,17 @@ pub fn split_stem(stem: &str) -> (&str, Option<TargetId>) {
     (subject.trim_end_matches(['_', '-']), Some(TargetId::new(processor)))
 }
 
+/// Whether a directory of this name holds the files for one processor.
+pub(crate) fn is_subdirectory(name: &str) -> bool {
+    name.starts_with("gfx")
+}
+
 /// The stems of the shards that an index names. Its `name` tells the format, as it does to Tensile.
-pub fn shards(name: &str, index: &[u8]) -> Result<BTreeSet<String>> {
+pub fn shards(name: &str, index: &Blob) -> Result<BTreeSet<String>> {
     if let Some(name) = name.strip_suffix(".zlib").filter(|name| !name.ends_with(".zlib")) {
         let limit = limits::unpacked_size(index.len() as u64);
-        let inflated = Blob::read(&mut flate2::bufread::ZlibDecoder::new(index).take(limit.most + 1));
+        let inflated =
+            Blob::read(&mut flate2::bufread::ZlibDecoder::new(&**index).take(limit.most + 1), index.budget());
         let inflated = inflated.map_err(|error| Error::damaged("the compressed Tensile index", error.cause()))?;
         limit.check(inflated.len() as u64)?;
         return shards(name, &inflated).map_err(Error::in_inflated_data);

@@ -29,7 +29,7 @@ pub fn write_checked(
         written.len()
     } else {
         // What goes into a pipe cannot be taken back, so it is checked first.
-        let mut spool = Spool::default();
+        let mut spool = Spool::new(&Default::default());
         write(&mut spool)?;
         let written = spool.finish()?;
         check(written.clone())?;

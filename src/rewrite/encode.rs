@@ -2,7 +2,7 @@
 
 use super::part::Part;
 use crate::{
-    Error, Result, Spool,
+    Error, MemoryBudget, Result, Spool,
     format::bundle::{Pieces, compressed, plain},
     target::EntryId,
 };
@@ -60,8 +60,19 @@ pub fn with_compression<T>(
     compression: Option<compressed::Options>,
     consume: impl FnOnce(&Pieces<'_>, Option<compressed::Header>) -> Result<T>,
 ) -> Result<T> {
-    let Some(options) = compression else { return consume(bundle, None) };
-    let mut spool = Spool::default();
+    match compression {
+        Some(options) => with_compressed(bundle, options, &MemoryBudget::default(), consume),
+        None => consume(bundle, None),
+    }
+}
+
+pub(super) fn with_compressed<T>(
+    bundle: &Pieces<'_>,
+    options: compressed::Options,
+    budget: &MemoryBudget,
+    consume: impl FnOnce(&Pieces<'_>, Option<compressed::Header>) -> Result<T>,
+) -> Result<T> {
+    let mut spool = Spool::new(budget);
     let header = compressed::compress(bundle, options, &mut spool)?;
     let stream = spool.finish()?;
     let mut stored = Pieces::default();

@@ -50,7 +50,7 @@ impl<'a> Rewrite<'a> {
     /// The copy, read back and compared with the plans.
     #[cfg(feature = "packages")]
     pub fn to_blob(&self) -> Result<Blob> {
-        let written = self.pieces()?.to_blob()?;
+        let written = self.pieces()?.to_blob(self.artifact.data.budget())?;
         read_back::compare(self.artifact, &self.plans, written.clone())?;
         Ok(written)
     }

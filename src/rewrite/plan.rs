@@ -174,7 +174,8 @@ impl<'a> Plan<'a> {
     fn compress(&self, contents: &Contents<'_>, options: compressed::Options) -> Result<Blob> {
         let entries = self.outcome(contents)?;
         let plain = self.layout(&entries)?;
-        let compress = |options| encode::with_compression(&plain, Some(options), |stored, _| stored.to_blob());
+        let budget = contents.budget();
+        let compress = |options| encode::with_compressed(&plain, options, budget, |stored, _| stored.to_blob(budget));
         let stored = compress(options)?;
         if self.is_pinned && stored.len() as u64 > self.bundle.size {
             return compress(compressed::Options { level: Some(TIGHT_LEVEL), ..options });

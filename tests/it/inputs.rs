@@ -1,5 +1,7 @@
 //! Directories and packages as inputs.
 
+use gfxbin::{Inputs, MemoryBudget, bundle::compressed::HashCheck};
+
 use crate::{
     packages::{aks2, bzip2, cpio, deb, gzip, rpm, tar, xz, zip, zip_with, zstd},
     support::{Run, Sandbox, command, fixture, patched, snapshot, testdata},
@@ -304,4 +306,22 @@ fn a_large_member_arrives_whole_or_not_at_all() {
     sandbox.gfxbin("unbundle x -o out").exits(0);
     assert!(sandbox.read("out/large.gfx90a.hsaco") == object);
     assert!(sandbox.gfxbin("list cut").exits(2).stderr.contains("cut!/large.o: the tar file is damaged"));
+}
+
+#[test]
+fn what_a_question_inflates_counts_against_its_own_budget_and_changes_no_result() {
+    let package = zip(&[("k.hipfb", &fixture("bundles/zstd-v3.hipfb"))]);
+    let read_within = |memory: MemoryBudget| {
+        let inputs = Inputs { memory: memory.clone(), ..Inputs::bytes("x.whl", package.clone()) };
+        let mut scan = gfxbin::input::scan(inputs, |artifact| {
+            let contents = artifact.bundles[0].open(HashCheck::Verify)?;
+            let inflated = artifact.data.len() + usize::try_from(artifact.inflated_size()).unwrap();
+            Ok((contents.payload(&artifact.bundles[0].entries[1])?.to_vec(), inflated, memory.available()))
+        });
+        scan.results.remove(0)
+    };
+    let roomy = MemoryBudget::new(1 << 20);
+    let (payload, inflated, available) = read_within(roomy.clone());
+    assert_eq!((available, roomy.available()), ((1 << 20) - inflated, 1 << 20));
+    assert!(read_within(MemoryBudget::new(10)) == (payload, inflated, 10));
 }

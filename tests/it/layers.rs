@@ -20,6 +20,7 @@ const LIFTED: &[(&str, &str)] = &[
     ("Cause", "base"),
     ("Error", "base"),
     ("Location", "base"),
+    ("MemoryBudget", "base"),
     ("Place", "base"),
     ("Progress", "base"),
     ("Result", "base"),

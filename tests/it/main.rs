@@ -35,5 +35,6 @@ mod schemas;
 mod size;
 mod support;
 mod supports;
+mod tensile;
 mod unbundle;
 mod verdict;

@@ -4,8 +4,9 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use gfxbin::{Inputs, input::Dependencies};
+use object::{Object, ObjectSection};
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, fixture, patched};
 
 const SETUP: &str = r"
     mkdir real farm other bin wrong; echo 'int x;' > x.c; echo 'int main() {}' > main.c
@@ -43,8 +44,31 @@ fn libraries_are_found_where_the_dynamic_linker_finds_them() {
         let expected = ours(trace.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect());
         let inputs =
             Inputs { environment: [(variable, value)].into_iter().collect(), ..(&[root.join(program)]).into() };
-        let Dependencies { found, missing } = Dependencies::of(&inputs);
+        let Dependencies { found, missing, unreadable } = Dependencies::of(&inputs);
         assert_eq!((&ours(found), expected.len()), (&expected, count), "{program} with {variable}={value}");
+        assert!(unreadable.is_empty(), "{unreadable:?}");
         assert_eq!(missing.contains("libk.so"), trace.contains("libk.so => not found"), "{program}");
+    }
+}
+
+#[test]
+fn a_list_of_needed_libraries_that_cannot_be_read_is_a_caveat() {
+    let sandbox = Sandbox::new().with("kernels.so", fixture("sample/libsample.so"));
+    Run::of(Command::new("sh").args(["-ec", SETUP]).current_dir(sandbox.path(""))).exits(0);
+    let caveats = |sandbox: &Sandbox| {
+        let explanation = sandbox.gfxbin("explain kernels.so inherits --gpu gfx90a --format json").exits(0).json();
+        explanation["caveats"].to_string()
+    };
+    assert!(!caveats(&sandbox).contains("cannot be read"));
+
+    let mut sandbox = sandbox;
+    for name in ["real/libbare.so", "inherits"] {
+        let data = sandbox.read(name);
+        let file = object::File::parse(&*data).unwrap();
+        let (dynamic, _) = file.section_by_name(".dynamic").unwrap().file_range().unwrap();
+        // The first row is a `DT_NEEDED`, whose name now lies outside the file.
+        sandbox = sandbox.with(name, patched(data.clone(), usize::try_from(dynamic).unwrap() + 8, &[0x7f; 8]));
+        let caveats = caveats(&sandbox);
+        assert!(caveats.contains("needed libraries cannot be read") && caveats.contains(name), "{caveats}");
     }
 }

@@ -40,6 +40,8 @@ const PACKAGES: &[(&str, &str)] = &[
     ("xz.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp xz -Xbcj x86 -b 4096"),
     ("zstd.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp zstd -always-use-fragments"),
     ("lz4.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp lz4 -no-fragments"),
+    ("lzo.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp lzo -Xcompression-level 3"),
+    ("lzma.sqsh", "mksquashfs tree $0 -quiet -no-progress -comp lzma"),
     ("plain.sqsh", "mksquashfs tree $0 -quiet -no-progress -noI -noD -noF"),
     ("x.AppImage", "cat /bin/true zstd.sqsh > $0; printf 'AI\\2' | dd of=$0 bs=1 seek=8 conv=notrunc status=none"),
     (

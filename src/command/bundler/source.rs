@@ -107,7 +107,7 @@ fn read_compressed(data: &Blob, format: Format, check: HashCheck) -> Result<Bund
         _ => {
             return Ok(Bundle {
                 size,
-                ..read_plain(&compressed.inflate(check)?, format).map_err(Error::in_inflated_data)?
+                ..read_plain(&compressed.inflate(check, data.budget())?, format).map_err(Error::in_inflated_data)?
             });
         }
     };

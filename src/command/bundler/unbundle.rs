@@ -67,7 +67,7 @@ impl Request {
     fn copy(&self, source: &Source, output: &mut Output) -> Result<()> {
         let is_compressed = source.data.starts_with(compressed::MAGIC);
         let whole = if is_compressed {
-            Compressed::parse(&source.data)?.inflate(self.hash_check)?
+            Compressed::parse(&source.data)?.inflate(self.hash_check, source.data.budget())?
         } else {
             source.data.clone()
         };

@@ -112,7 +112,9 @@ pub fn compare(old: impl Into<Inputs>, new: impl Into<Inputs>, policy: &Policy) 
 pub fn compare_chosen(old: impl Into<Inputs>, new: impl Into<Inputs>, selection: &Selection, policy: &Policy) -> Diff {
     let policy = &Policy { show_notes: true, ..policy.clone() };
     let code = policy.severity(Rule::CodeChanged).map(|_| CodeReader::new(selection.kernel.is_some()));
-    let inputs = [old.into(), new.into()].map(readable_twice);
+    let (old, new): (Inputs, Inputs) = (old.into(), new.into());
+    let new = Inputs { memory: old.memory.clone(), ..new };
+    let inputs = [old, new].map(readable_twice);
     let (old, new) = Build::read_both(&inputs[0], &inputs[1], &Question { selection, code: code.as_ref() });
     let mut paired = pairing::files(&old.files, &new.files);
     let (now_links, were_links) = (new.behind_links(&paired.removed), old.behind_links(&paired.added));
@@ -160,7 +162,7 @@ fn readable_twice(mut inputs: Inputs) -> Inputs {
     for input in &mut inputs.items {
         if let Input::Path(path) = input
             && (path == Path::new("-") || (path.exists() && !path.is_file() && !path.is_dir()))
-            && let Ok(data) = Blob::open(path)
+            && let Ok(data) = Blob::open_within(path, &inputs.memory)
         {
             *input = Input::Bytes(input.name(), data);
         }

@@ -118,7 +118,7 @@ pub fn embed(inputs: Vec<Input>, options: &Options, output: &Path) -> Result<Emb
     let (mut files, kernels) = stage_c_code(&parts, &symbol, options)?;
     let bundle = encode::with_bundle(&parts, layout, |bundle, compression| {
         let mut object = Output::create(output, bundle.size())?;
-        write_object(&bundle.to_blob()?, options.host, &symbol, &mut object)?;
+        write_object(&bundle.to_blob(&Default::default())?, options.host, &symbol, &mut object)?;
         files.push(object);
         Ok(Packed::of(&parts, bundle.size(), compression, output))
     })?;

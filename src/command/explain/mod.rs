@@ -125,7 +125,7 @@ pub fn explain(inputs: impl Into<Inputs>, machine: &Machine, rocm: Option<Versio
 }
 
 fn explain_with(given: &Inputs, machine: &Machine, rocm: Option<Version>, log: Option<Log>) -> Explanation {
-    let Dependencies { found, missing } = Dependencies::of(given);
+    let Dependencies { found, missing, unreadable } = Dependencies::of(given);
     let mut inputs = given.clone();
     inputs.items.extend(found.iter().cloned().map(Input::Path));
     let (machine, mut examination) = case::examine_for(&inputs, machine, rocm, log.as_ref());
@@ -138,6 +138,11 @@ fn explain_with(given: &Inputs, machine: &Machine, rocm: Option<Version>, log: O
             ReasonKind::LibraryMissing,
             format!("Needed, but not found and so not checked: {}", words::join_some(missing, 8)),
         );
+    }
+    if !unreadable.is_empty() {
+        let files = words::join_some(unreadable.iter().map(|path| path.display()), 8);
+        let message = format!("The list of needed libraries cannot be read, so those were not checked: {files}");
+        diagnosis.caution(ReasonKind::LibraryMissing, message);
     }
     let is_broken_elsewhere = log.as_ref().is_some_and(|log| diagnosis.answer_first(log, &case));
     let (fixes, ruled_out) = fixes::suggest(&case, diagnosis.fixes);

@@ -42,7 +42,7 @@ pub enum ReasonKind {
     KernelMissing,
     /// Something else is wrong with the code or its host; `rule` says what.
     Faulty,
-    /// A needed library was not found.
+    /// A needed library was not found, or a list of them could not be read.
     LibraryMissing,
     /// The log shows an error that the inputs do not account for.
     Unexplained,

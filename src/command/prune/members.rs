@@ -150,7 +150,7 @@ impl<'a> Pruner<'a> {
         if path.package().is_none()
             && let Ok(Some(wheel @ Format::Wheel(_))) = Format::of(data)
         {
-            let mut spool = Spool::default();
+            let mut spool = Spool::new(data.budget());
             wheel.rewrite(path, data, self, &mut spool)?;
             let is_changed = self.account().files.iter().any(|file| file.path.package().as_ref() == Some(path));
             return Ok(if is_changed { Change::Replace(spool.finish()?) } else { Change::Keep });

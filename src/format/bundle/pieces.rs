@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use crate::{Blob, Result, Spool, base::bytes};
+use crate::{Blob, MemoryBudget, Result, Spool, base::bytes};
 
 static ZEROS: [u8; 1 << 16] = [0; 1 << 16];
 
@@ -73,9 +73,9 @@ impl<'a> Pieces<'a> {
         Ok(())
     }
 
-    /// Every byte, in memory or, if there are too many, in a temporary file.
-    pub fn to_blob(&self) -> Result<Blob> {
-        let mut spool = Spool::expecting(self.size)?;
+    /// Every byte, in memory or, if `budget` has no room, in a temporary file.
+    pub fn to_blob(&self, budget: &MemoryBudget) -> Result<Blob> {
+        let mut spool = Spool::expecting(self.size, budget)?;
         self.write_to(&mut spool)?;
         spool.finish()
     }

@@ -1,4 +1,6 @@
 //! Writing a GNU `ar` archive, with the symbol index that `llvm-ar` would give it.
+//!
+//! `ar` writes no index. `ar_archive_writer` needs an output that seeks and a second, older `object`, and reads no bitcode.
 
 use object::{Object, ObjectSymbol};
 

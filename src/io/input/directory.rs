@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashSet, VecDeque},
+    ffi::OsStr,
     fs, io,
     path::{Path, PathBuf},
 };
 
 use walkdir::WalkDir;
 
-use crate::Error;
+use crate::{Error, format::tensile};
 
 /// What a directory holds, besides directories, devices and pipes.
 pub(super) enum Item {
@@ -45,6 +46,8 @@ pub(super) fn items(root: &Path) -> Vec<Item> {
                 if !is_above_root && !real.ancestors().any(|directory| walked.contains(directory)) {
                     walk(&link, &real, &walked, &mut items, &mut links);
                     walked.insert(real);
+                } else if link.file_name().and_then(OsStr::to_str).is_some_and(tensile::is_subdirectory) {
+                    items.extend(tensile_files(&link));
                 }
             }
             Err(error) if leads_nowhere(&error) => items.push(Item::DanglingLink(link)),
@@ -77,6 +80,18 @@ fn walk(
             }
         }
     }
+}
+
+/// Tensile opens files by their paths, so they count under a second name for their directory too.
+fn tensile_files(directory: &Path) -> Vec<Item> {
+    let mut files = Vec::new();
+    // What cannot be read here is reported under its first name.
+    for entry in WalkDir::new(directory).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten() {
+        if entry.file_name().to_str().and_then(tensile::Name::parse).is_some() && entry.path().is_file() {
+            files.push(Item::File(entry.into_path()));
+        }
+    }
+    files
 }
 
 /// Whether a link's target does not exist, and is not merely out of reach.

@@ -49,16 +49,16 @@ impl Found {
     pub(super) fn named(path: &Location, index: Option<Blob>) -> Self {
         let mut found = Self::default();
         if look::tensile_name(path).is_some() {
-            found.inputs.tensile_files.push(TensileFile { path: path.clone(), index, is_link: false });
+            found.inputs.tensile_files.push(TensileFile { path: path.clone(), index, target: None });
         }
         found
     }
 
-    /// Another name of a file that is read under its first.
-    pub(super) fn link(path: &Location, index: Option<Blob>) -> Self {
+    /// Another name of the file that is read as `target`.
+    pub(super) fn link(path: &Location, target: &Location, index: Option<Blob>) -> Self {
         let mut found = Self::named(path, index);
         for file in &mut found.inputs.tensile_files {
-            file.is_link = true;
+            file.target = Some(target.clone());
         }
         found
     }

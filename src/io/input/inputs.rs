@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Blob, Progress};
+use crate::{Blob, MemoryBudget, Progress};
 
 /// One thing to read.
 #[derive(Debug, Clone)]
@@ -45,18 +45,26 @@ pub struct Inputs {
     pub environment: Environment,
     /// Keep a clone of this to watch or cancel the question.
     pub progress: Progress,
+    /// How much inflated data the question may hold in memory. Questions that run at once can share one.
+    pub memory: MemoryBudget,
 }
 
 impl Inputs {
     /// One file that is in memory.
     pub fn bytes(name: impl Into<String>, data: impl Into<Blob>) -> Self {
-        Self { items: vec![Input::Bytes(name.into(), data.into())], ..Self::default() }
+        let data = data.into();
+        Self { memory: data.budget().clone(), items: vec![Input::Bytes(name.into(), data)], ..Self::default() }
     }
 
     /// Other items, under the same conditions.
     #[must_use]
     pub fn with_items(&self, items: Vec<Input>) -> Self {
-        Self { items, environment: self.environment.clone(), progress: self.progress.clone() }
+        Self {
+            items,
+            environment: self.environment.clone(),
+            progress: self.progress.clone(),
+            memory: self.memory.clone(),
+        }
     }
 
     /// The items that are paths.

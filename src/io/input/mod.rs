@@ -33,7 +33,7 @@ use source::{Source, Work};
 pub use summary::{InputSummary, NotRead, NotReadKind, OtherFile};
 pub use uri::Uri;
 
-use crate::{Artifact, Blob, Progress, Result};
+use crate::{Artifact, Blob, MemoryBudget, Result};
 
 /// The outcome of [`scan`], in the order of the inputs. What involves kpack archives comes last.
 #[derive(Debug)]
@@ -65,9 +65,10 @@ pub fn scan_apart<T: Send>(inputs: impl Into<Inputs>, visit: impl Fn(&Artifact) 
 }
 
 /// Visits the split libraries and kpack archives, once all of them are known.
-type Resolve = fn(Vec<Artifact>, &Environment, &Links, Visit<'_>) -> Found;
+type Resolve = fn(Vec<Artifact>, &Inputs, &Links, Visit<'_>) -> Found;
 
 fn scan_with<T: Send>(inputs: &Inputs, resolve: Resolve, visit: impl Fn(&Artifact) -> Result<T> + Sync) -> Scan<T> {
+    let _reuse = inputs.memory.reuse_buffers();
     let answers = Mutex::new(Vec::new());
     let found = find(inputs, resolve, &|artifact| {
         inputs.progress.carry_on()?;
@@ -82,9 +83,9 @@ fn scan_with<T: Send>(inputs: &Inputs, resolve: Resolve, visit: impl Fn(&Artifac
 }
 
 fn find(inputs: &Inputs, resolve: Resolve, visit: Visit<'_>) -> Found {
-    let sources = source::sources(&inputs.items);
+    let sources = source::sources(inputs);
     inputs.progress.expect(sources.iter().map(|source| source.size).sum());
-    let read = |source| read(source, &inputs.progress, visit).unwrap_or_else(Found::failed);
+    let read = |source| read(source, inputs, visit).unwrap_or_else(Found::failed);
     let mut found = if sources.len() == 1 {
         // One small file is answered before a pool of threads could start.
         sources.into_iter().map(read).fold(Found::default(), Found::merge)
@@ -95,22 +96,25 @@ fn find(inputs: &Inputs, resolve: Resolve, visit: Visit<'_>) -> Found {
     if waiting.is_empty() {
         return found;
     }
-    let joined = resolve(waiting, &inputs.environment, &found.inputs.links, visit);
+    let joined = resolve(waiting, inputs, &found.inputs.links, visit);
     found.merge(joined)
 }
 
-fn read(Source { work, location, named, size, .. }: Source, progress: &Progress, visit: Visit<'_>) -> Result<Found> {
+fn read(Source { work, location, named, size, .. }: Source, inputs: &Inputs, visit: Visit<'_>) -> Result<Found> {
+    let Inputs { progress, memory, .. } = inputs;
     progress.carry_on().map_err(|error| error.in_file(&location))?;
-    let reader = |length: u64| Reader { visit, meter: Meter::new(length, size, progress.clone()) };
+    let reader = |length: u64| Reader { visit, memory, meter: Meter::new(length, size, progress.clone()) };
     let (path, file, data) = match work {
         Work::Done(found) => return Ok(*found),
         Work::Read(Input::Bytes(_, data)) => (location, None, data),
         Work::Read(Input::Path(path)) if named && Uri::parse(&location).is_some() => {
-            return Found::of(open(&path)?, true, visit);
+            return Found::of(open_within(&path, memory)?, true, visit);
         }
-        Work::Read(Input::Path(path)) if path == Path::new("-") => (STDIN.into(), None, Blob::open(&path)?),
+        Work::Read(Input::Path(path)) if path == Path::new("-") => {
+            (STDIN.into(), None, Blob::open_within(&path, memory)?)
+        }
         Work::Read(Input::Path(path)) => {
-            let data = Blob::open(&path)?;
+            let data = Blob::open_within(&path, memory)?;
             (location, Some(path), data)
         }
         #[cfg(feature = "packages")]
@@ -129,30 +133,34 @@ impl Artifact {
     /// A split library gets its bundles from the kpack archives that it points to. Where none is found the bundles have no
     /// entries, and [`Bundle::kpack`](crate::artifact::Bundle::kpack) tells where they were looked for.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut artifact = Self::open_alone(path)?;
+        let mut artifact = Self::open_alone(path, &MemoryBudget::default())?;
         if artifact.is_split() {
             split::join_alone(&mut artifact)?;
         }
         Ok(artifact)
     }
 
-    fn open_alone(path: &Path) -> Result<Self> {
-        Self::parse(path.display().to_string().into(), Some(path.to_owned()), Blob::open(path)?)
+    fn open_alone(path: &Path, memory: &MemoryBudget) -> Result<Self> {
+        Self::parse(path.display().to_string().into(), Some(path.to_owned()), Blob::open_within(path, memory)?)
     }
 }
 
 /// Reads one file, `-`, or the part of a file that a URI names, and nothing that it points to.
 pub fn open(path: &Path) -> Result<Artifact> {
+    open_within(path, &MemoryBudget::default())
+}
+
+fn open_within(path: &Path, memory: &MemoryBudget) -> Result<Artifact> {
     let Some(uri) = path.to_str().and_then(Uri::parse) else {
         return if path == Path::new("-") {
-            Artifact::parse(STDIN.into(), None, Blob::open(path)?)
+            Artifact::parse(STDIN.into(), None, Blob::open_within(path, memory)?)
         } else {
-            Artifact::open_alone(path)
+            Artifact::open_alone(path, memory)
         };
     };
     let shown = path.display().to_string();
     let uri = uri.map_err(|error| error.in_file(&shown))?;
-    let whole = Blob::open(&uri.path)?;
+    let whole = Blob::open_within(&uri.path, memory)?;
     let size = uri.size.unwrap_or((whole.len() as u64).saturating_sub(uri.offset));
     let part = whole.slice(uri.offset, size, "the range that the URI names").map_err(|error| error.in_file(&shown))?;
     Ok(Artifact { file_offset: uri.offset, ..Artifact::parse(shown.into(), Some(uri.path), part)? })

@@ -21,16 +21,26 @@ pub struct Dependencies {
     pub found: Vec<PathBuf>,
     /// The names that no search led to.
     pub missing: BTreeSet<String>,
+    /// The programs and libraries whose own needs are not known, because their tables cannot be read.
+    pub unreadable: BTreeSet<PathBuf>,
 }
 
 impl Dependencies {
-    /// Follows those of `inputs` that are ELF or PE files. A damaged one needs nothing here; reading it reports the damage.
+    /// Follows those of `inputs` that are ELF or PE files.
     pub fn of(inputs: &Inputs) -> Self {
-        let mut roots: Vec<(&Path, Needs)> = inputs.paths().filter_map(|path| Some((path, needs_of(path)?))).collect();
+        let (mut dependencies, mut roots) = (Self::default(), Vec::new());
+        for path in inputs.paths() {
+            let Some(data) = regular_file(path) else { continue };
+            if let Some(needs) = Needs::of(&data) {
+                roots.push((path, needs));
+            } else if data.starts_with(&object::elf::ELFMAG) || data.starts_with(b"MZ") {
+                dependencies.unreadable.insert(path.to_owned());
+            }
+        }
         // A library that a program among the inputs loads is searched from as that program's, and not again on its own.
         roots.sort_by_key(|(_, needs)| !needs.is_program);
         let mut known: HashSet<Identity> = inputs.paths().flat_map(Identity::of).collect();
-        let (mut dependencies, mut reached) = (Self::default(), HashSet::new());
+        let mut reached = HashSet::new();
         let configured: LazyCell<Vec<PathBuf>> = LazyCell::new(configured_directories);
         for (path, needs) in roots {
             if Identity::of(path).is_ok_and(|identity| reached.contains(&identity)) {
@@ -38,9 +48,12 @@ impl Dependencies {
             }
             let (loaded, missing) = load(Module::root(path, needs), &inputs.environment, &configured);
             dependencies.missing.extend(missing);
-            for (identity, path) in loaded {
+            for Loaded { identity, path, is_readable } in loaded {
                 reached.insert(identity.clone());
                 if known.insert(identity) {
+                    if !is_readable {
+                        dependencies.unreadable.insert(path.clone());
+                    }
                     dependencies.found.push(path);
                 }
             }
@@ -127,10 +140,8 @@ impl Module {
             candidates.extend(search_path.iter().map(|directory| directory.join(name)));
         }
         for path in candidates {
-            if !path.is_file() || fs::File::open(&path).is_err() {
-                continue;
-            }
-            match needs_of(&path) {
+            let Some(data) = regular_file(&path) else { continue };
+            match Needs::of(&data) {
                 Some(needs) if needs.system != self.needs.system => {}
                 needs => return Some((path, needs)),
             }
@@ -139,12 +150,20 @@ impl Module {
     }
 }
 
+/// A library that a search led to.
+struct Loaded {
+    identity: Identity,
+    path: PathBuf,
+    /// Whether its own needs are known.
+    is_readable: bool,
+}
+
 /// The libraries that a process gets for `root`, breadth first as they are loaded, and the names that it does not find.
 fn load(
     mut root: Module,
     environment: &Environment,
     configured: &LazyCell<Vec<PathBuf>>,
-) -> (Vec<(Identity, PathBuf)>, Vec<String>) {
+) -> (Vec<Loaded>, Vec<String>) {
     let variable = |name| environment.get(name).map(|value| value.to_string_lossy());
     let mut listed = Vec::new();
     if root.needs.system == System::Windows {
@@ -171,23 +190,21 @@ fn load(
                 continue;
             };
             let Some(identity) = Identity::of(&path).ok().filter(|it| files.insert(it.clone())) else { continue };
+            let is_readable = needs.is_some();
             if let Some(needs) = needs {
                 // A library that is loaded also answers to its own name.
                 names.extend(needs.soname.clone());
                 queue.push_back(Module { needs, origin: directory_of(&path), inherited: module.rpath() });
             }
-            loaded.push((identity, path));
+            loaded.push(Loaded { identity, path, is_readable });
         }
     }
     (loaded, missing)
 }
 
-/// `None` unless `path` is a regular file that is a sound ELF or PE file.
-fn needs_of(path: &Path) -> Option<Needs> {
-    if !path.is_file() {
-        return None;
-    }
-    Needs::of(&Blob::open(path).ok()?)
+/// `None` for one that cannot be opened, which a loader passes over, and for a pipe, which can be read only once.
+fn regular_file(path: &Path) -> Option<Blob> {
+    if path.is_file() { Blob::open(path).ok() } else { None }
 }
 
 fn directory_of(path: &Path) -> PathBuf {

@@ -11,7 +11,7 @@ use super::{
     names,
 };
 use crate::{
-    Artifact, Blob, Cause, Error, Location, Result,
+    Artifact, Blob, Cause, Error, Location, MemoryBudget, Result,
     base::limits,
     format::{host, tensile::Role},
 };
@@ -64,12 +64,14 @@ impl Origin {
 
 pub(super) struct Reader<'a> {
     pub(super) visit: Visit<'a>,
+    pub(super) memory: &'a MemoryBudget,
     pub(super) meter: Meter,
 }
 
 impl Reader<'_> {
     /// Visits what `data` holds. An error ends only the file that it is met in.
     pub(super) fn read(&self, origin: &Origin, data: Blob) -> Found {
+        let data = data.within(self.memory);
         let role = look::tensile_name(&origin.path).map(|name| name.role);
         let package = Package::of(data.peek(&mut [0; HEAD_SIZE]));
         let read = match (package, role) {
@@ -115,7 +117,7 @@ impl Reader<'_> {
             if !file.is_file() {
                 return Err(Error::refused(format!("the thin archive names {}, which is not a file", file.display())));
             }
-            let data = Blob::open(&file)?;
+            let data = Blob::open_within(&file, self.memory)?;
             Found::of(Artifact::parse(origin.path.clone(), Some(file), data)?, false, self.visit)
         };
         let read_member = |member: &host::Member<'_>| {

@@ -1,7 +1,7 @@
 //! The files on disk that are worth reading, each once.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::{self, File},
     path::Path,
 };
@@ -9,13 +9,13 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    Input,
+    Input, Inputs,
     directory::{self, Item},
     found::Found,
     look::{self, Head},
     names,
 };
-use crate::{Blob, Error, Location, Result, io::identity::Identity};
+use crate::{Blob, Error, Location, MemoryBudget, Result, io::identity::Identity};
 
 /// One input that the user named, or one file or image in a directory that they named.
 pub(super) struct Source {
@@ -80,30 +80,33 @@ impl Source {
         }
     }
 
-    /// What is left of a file that is read under another name.
-    fn as_link(&self) -> Result<Found> {
+    /// What is left of a file that is read as `target`.
+    fn as_link(&self, target: &Location, memory: &MemoryBudget) -> Result<Found> {
         let index = match &self.work {
             Work::Read(Input::Path(path)) if look::is_tensile_index(&self.location) => {
-                Some(Blob::open(path)?.detached())
+                Some(Blob::open_within(path, memory)?.detached())
             }
             _ => None,
         };
-        Ok(Found::link(&self.location, index))
+        Ok(Found::link(&self.location, target, index))
     }
 }
 
-pub(super) fn sources(inputs: &[Input]) -> Vec<Source> {
+pub(super) fn sources(inputs: &Inputs) -> Vec<Source> {
     let mut sources = Vec::new();
-    for input in inputs {
+    for input in &inputs.items {
         match input {
             Input::Path(root) if root.is_dir() => sources.extend(in_directory(root)),
             _ => sources.push(Source::named(input)),
         }
     }
-    let mut seen = HashSet::new();
+    let mut first_names = HashMap::new();
     for source in &mut sources {
-        if source.identity.take().is_some_and(|identity| !seen.insert(identity)) {
-            *source = Source::done(source.as_link().unwrap_or_else(Found::failed));
+        let Some(identity) = source.identity.take() else { continue };
+        if let Some(first) = first_names.get(&identity) {
+            *source = Source::done(source.as_link(first, &inputs.memory).unwrap_or_else(Found::failed));
+        } else {
+            first_names.insert(identity, source.location.clone());
         }
     }
     sources

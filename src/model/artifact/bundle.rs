@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Content, Entry, KpackObject, KpackStorage};
 use crate::{
-    Blob, Error, Result,
+    Blob, Error, MemoryBudget, Result,
     base::limits,
     format::{
         bitcode::{self, Module},
@@ -155,7 +155,7 @@ impl Bundle {
             Storage::Plain(data) => data.clone(),
             Storage::Kpack(_) => Vec::new().into(),
             Storage::Compressed(stored, _) => Compressed::parse(stored)
-                .and_then(|compressed| compressed.inflate(check))
+                .and_then(|compressed| compressed.inflate(check, stored.budget()))
                 .map_err(|error| self.locate(error.at(self.offset)))?,
         };
         Ok(Contents { bundle: self, data })
@@ -207,6 +207,10 @@ pub struct Contents<'a> {
 }
 
 impl Contents<'_> {
+    pub(crate) fn budget(&self) -> &MemoryBudget {
+        self.data.budget()
+    }
+
     /// Checks the stored hash, if there is one, of a bundle that was opened without that check.
     pub fn check_hash(&self) -> Result<()> {
         let checked = self.bundle.compression().map_or(Ok(()), |header| header.check_hash(&self.data));

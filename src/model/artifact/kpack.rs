@@ -45,7 +45,8 @@ impl KpackStorage {
             return Ok(object.stored.clone());
         }
         let inflate = || {
-            Blob::read_exactly(&mut zstd_frame::decoder(&*object.stored, Window::Payload)?.single_frame(), entry.size)
+            let mut stream = zstd_frame::decoder(&*object.stored, Window::Payload)?.single_frame();
+            Blob::read_exactly(&mut stream, entry.size, object.stored.budget())
         };
         inflate().map_err(|error| {
             let error = Error::damaged("the compressed code object", error.cause());

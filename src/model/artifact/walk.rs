@@ -109,7 +109,8 @@ fn text_bundle(data: &Blob) -> Result<Bundle> {
 /// A text bundle has no table, so all of it is inflated to find its entries.
 fn compressed_text_bundle(data: &Blob, compressed: &Compressed<'_>) -> Result<Bundle> {
     let stored = data.slice(0, compressed.header.total_size, "the compressed bundle")?;
-    let entries = text_bundle(&compressed.inflate(HashCheck::Skip)?).map_err(Error::in_inflated_data)?.entries;
+    let entries =
+        text_bundle(&compressed.inflate(HashCheck::Skip, data.budget())?).map_err(Error::in_inflated_data)?.entries;
     Ok(Bundle::new(Container::TextBundle, Storage::Compressed(stored, compressed.header), entries))
 }
 

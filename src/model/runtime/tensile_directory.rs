@@ -43,9 +43,10 @@ impl Member<'_> {
 
     fn holds_code_for(&self, gpu: &Gpu) -> bool {
         let mut targets = self.code.iter().flat_map(|code| &code.tables).flat_map(EntryTable::targets);
+        let is_unseen = self.file.target.is_some() && self.code.is_none();
         self.name.role == Role::Code
             && self.is_named_for(gpu)
-            && (self.file.is_link || targets.any(|(.., target)| gpu.fit(target).is_some()))
+            && (is_unseen || targets.any(|(.., target)| gpu.fit(target).is_some()))
     }
 }
 
@@ -89,7 +90,8 @@ impl<'a> TensileDirectory<'a> {
             let directory = directory.or_insert_with(|| Self { path, folders: BTreeMap::new() });
             let members =
                 directory.folders.entry(folder).or_default().by_subject.entry(tensile::split_stem(name.stem).0);
-            members.or_default().push(Member { file, name, code: read.get(&file.path).copied() });
+            let code = read.get(file.target.as_ref().unwrap_or(&file.path)).copied();
+            members.or_default().push(Member { file, name, code });
         }
         // A few files that were picked by hand are not the directory, and say nothing of what it lacks.
         let named: HashSet<&Path> = named.iter().copied().collect();
@@ -105,9 +107,15 @@ impl<'a> TensileDirectory<'a> {
         self.folders.values().flat_map(TensileFolder::members)
     }
 
-    /// Where its files are.
+    /// Where its files are, and those that the links in its subdirectories lead to.
     pub fn files(&self) -> impl Iterator<Item = &'a Location> {
-        self.members().map(|member| &member.file.path)
+        self.members().map(|member| &member.file.path).chain(self.linked_files())
+    }
+
+    /// The files that the links in its subdirectories lead to.
+    pub(crate) fn linked_files(&self) -> impl Iterator<Item = &'a Location> {
+        let subdirectories = self.folders.iter().filter(|(name, _)| !name.is_empty());
+        subdirectories.flat_map(|(_, folder)| folder.members()).filter_map(|member| member.file.target.as_ref())
     }
 
     /// Whether it has a file about `subject` for any GPU.
@@ -186,7 +194,7 @@ fn xnack_served(code: &[&Member<'_>]) -> Option<Option<bool>> {
 /// The Tensile directory of a file, and the name of the subdirectory that it lies in.
 fn place_of(file: &Location) -> (Location, String) {
     let directory = pool::directory_of(file);
-    if directory.name().starts_with("gfx") {
+    if tensile::is_subdirectory(directory.name()) {
         (pool::directory_of(&directory), directory.name().to_owned())
     } else {
         (directory, String::new())

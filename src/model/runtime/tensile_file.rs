@@ -9,6 +9,6 @@ pub struct TensileFile {
     pub path: Location,
     /// Its content, if it is an index.
     pub index: Option<Blob>,
-    /// Whether it is a link, whose bytes are read under another name.
-    pub is_link: bool,
+    /// If it is reached through a link, the name under which its bytes are read.
+    pub target: Option<Location>,
 }

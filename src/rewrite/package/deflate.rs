@@ -22,8 +22,8 @@ pub(super) struct Deflated {
 }
 
 impl Deflated {
-    pub fn new(name: &str, data: &[u8]) -> Result<Self> {
-        let (mut spool, mut crc) = (Spool::default(), Crc::new());
+    pub fn new(name: &str, data: &Blob) -> Result<Self> {
+        let (mut spool, mut crc) = (Spool::new(data.budget()), Crc::new());
         let starts: Vec<usize> = (0..data.len()).step_by(BLOCK_SIZE).collect();
         for batch in starts.chunks(BLOCKS_AT_ONCE) {
             let blocks = batch.par_iter().map(|start| deflate_block(data, *start));
@@ -85,7 +85,7 @@ mod tests {
     fn blocks_join_into_one_stream() -> Result<()> {
         for size in [0, 1, BLOCK_SIZE, 2 * BLOCK_SIZE + 7] {
             let data: Vec<u8> = (0..size).flat_map(|count| (count * count / 4096).to_le_bytes()).take(size).collect();
-            let deflated = Deflated::new("k", &data)?;
+            let deflated = Deflated::new("k", &data.clone().into())?;
             let (mut reader, mut inflated) = (deflated.reader(), Vec::new());
             if let Some(mut file) = zip::read::read_zipfile_from_stream(&mut reader).map_err(io::Error::from)? {
                 file.read_to_end(&mut inflated)?;

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::{Change, Editor, read_head};
 use crate::{
-    Blob, Error, Location, Result,
+    Blob, Error, Location, MemoryBudget, Result,
     io::{
         identity::Identity,
         input::look,
@@ -113,9 +113,10 @@ fn copy_files(files: &[Item], editor: &dyn Editor) -> Result<(Sizes, HashSet<Pat
             names.push(file);
         }
     }
+    let budget = MemoryBudget::default();
     let copy = |names: &Vec<&Item>| {
         let Some((first, others)) = names.split_first() else { return Ok(None) };
-        copy_file(first, others, editor).map_err(|error| error.in_file(&first.location))
+        copy_file(first, others, editor, &budget).map_err(|error| error.in_file(&first.location))
     };
     for (names, size) in groups.iter().zip(in_order(groups.par_iter().map(copy))?) {
         match size {
@@ -127,10 +128,10 @@ fn copy_files(files: &[Item], editor: &dyn Editor) -> Result<(Sizes, HashSet<Pat
 }
 
 /// Returns the size of the copy; `None` if the file is left out.
-fn copy_file(file: &Item, other_names: &[&Item], editor: &dyn Editor) -> Result<Option<u64>> {
+fn copy_file(file: &Item, other_names: &[&Item], editor: &dyn Editor, budget: &MemoryBudget) -> Result<Option<u64>> {
     let mut change = Change::Keep;
     if look::is_worth_reading(&file.location, &read_head(&mut File::open(&file.from)?)?) {
-        change = editor.edit(&file.location, &Blob::open(&file.from)?)?;
+        change = editor.edit(&file.location, &Blob::open_within(&file.from, budget)?)?;
     }
     let size = match change {
         Change::Drop => return Ok(None),

@@ -94,7 +94,7 @@ impl Job<'_> {
             return Ok(None);
         }
         self.meter.expect(size)?;
-        Blob::read_exactly(&mut head.chain(rest), size).map(Some)
+        Blob::read_exactly(&mut head.chain(rest), size, self.data.budget()).map(Some)
     }
 }
 

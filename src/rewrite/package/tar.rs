@@ -91,7 +91,7 @@ impl Copier<'_> {
             if held.saturating_add(size) > MOST_EXTENSION_SIZE {
                 return Err(Error::invalid("the size of a member's extended header", size, "at most 16 MiB"));
             }
-            self.extensions.push((header, Blob::read_exactly(entry, size)?.to_vec()));
+            self.extensions.push((header, Blob::read_exactly(entry, size, self.job.data.budget())?.to_vec()));
             return Ok(());
         }
         let name = self.extended(EntryType::GNULongName, "path").unwrap_or_else(|| lossy(&header.path_bytes()));

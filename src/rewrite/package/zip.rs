@@ -103,7 +103,8 @@ pub(super) fn rewrite(job: &Job<'_>, wheel: Option<&Wheel>, out: &mut dyn Write)
         let model = like("RECORD").or(like("WHEEL")).map_or(0, |member| member.index);
         let name = wheel.member_name(&wheel.info("RECORD"));
         record += &record_line(&name, None);
-        add_member(&mut archive, model, &Deflated::new(&name, record.as_bytes())?, &mut writer).map_err(zip_error)?;
+        add_member(&mut archive, model, &Deflated::new(&name, &record.into_bytes().into())?, &mut writer)
+            .map_err(zip_error)?;
     }
     writer.finish().map_err(zip_error)?;
     Ok(())
@@ -154,7 +155,9 @@ fn edit_member(
     let data = match job.read_if_code(&path, &head, member.size, &mut stream)? {
         Some(data) => data,
         // Every hash is computed, so that the copy is right even where the input's `RECORD` was not.
-        None if wheel.is_some() => Blob::read_exactly(&mut head.as_slice().chain(&mut stream), member.size)?,
+        None if wheel.is_some() => {
+            Blob::read_exactly(&mut head.as_slice().chain(&mut stream), member.size, job.data.budget())?
+        }
         None => return Ok(Outcome { stored: Stored::Same, record: String::new() }),
     };
     member.check_crc(stream.crc())?;

@@ -10,7 +10,7 @@ use md5::{Digest, Md5};
 
 use super::{Compressed, Header, Method};
 use crate::{
-    Blob, Cause, Error, Result, Spool,
+    Blob, Cause, Error, MemoryBudget, Result, Spool,
     base::{
         bytes,
         zstd_frame::{self, Window},
@@ -110,8 +110,8 @@ impl<'a> Compressed<'a> {
     }
 
     /// The whole inflated bundle.
-    pub fn inflate(&self, check: HashCheck) -> Result<Blob> {
-        let mut spool = Spool::expecting(self.header.inflated_size)?;
+    pub fn inflate(&self, check: HashCheck, budget: &MemoryBudget) -> Result<Blob> {
+        let mut spool = Spool::expecting(self.header.inflated_size, budget)?;
         // The streaming decoder hashes as it goes, and says what is wrong with a damaged stream.
         if check == HashCheck::Verify || !spool.fill_in_memory(|memory| self.inflate_at_once(memory)) {
             self.inflate_to(&mut spool, check)?;

@@ -1,15 +1,17 @@
 //! The members of a package, whatever its format, and what they come to together.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     io::Read,
 };
 
 use rayon::prelude::*;
 
+use super::MEMBER_COST;
 use crate::{
     Blob, Error, Location, Result,
     base::{bytes, limits},
+    format::tensile,
     io::input::{
         found::Found,
         links,
@@ -63,6 +65,11 @@ pub(super) fn member_name(stored: &[u8]) -> Result<String> {
     Ok(text.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/"))
 }
 
+/// A member's directory, and its name there.
+pub(super) fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
 /// Whether a member may be the manifest or a layer of an image, which cannot be told until the manifest is known.
 pub(super) fn may_belong_to_an_image(name: &str) -> bool {
     let mut parts = name.rsplit('/');
@@ -81,7 +88,7 @@ impl Reader<'_> {
             return Ok(Content::Read(Found::passed_over(&path, &head).map(Box::new)));
         }
         self.meter.expect(size)?;
-        Ok(Content::Held(Blob::read_exactly(&mut (&*head).chain(stream), size)?))
+        Ok(Content::Held(Blob::read_exactly(&mut (&*head).chain(stream), size, self.memory)?))
     }
 
     /// Reads a member that is held, so that its bytes can go, unless it may be part of an image.
@@ -97,7 +104,10 @@ impl Reader<'_> {
     /// What the members of the package at `origin` come to. `is_image` says that it is a whole file system.
     pub(super) fn read_members(&self, origin: &Origin, members: Members, is_image: bool) -> Found {
         let links = links_among(&members.list);
-        let link_names = if links.is_empty() { Vec::new() } else { tensile_links(origin, &members.list, &links) };
+        let (link_names, error) = match self.tensile_links(origin, &members.list, &links) {
+            Ok(link_names) => (link_names, members.error),
+            Err(error) => (Vec::new(), members.error.or(Some(error))),
+        };
         let read = |Member { name, content }| match content {
             Content::Read(found) => found.map(|found| *found),
             Content::Held(data) => {
@@ -119,13 +129,58 @@ impl Reader<'_> {
             .filter_map(|file| Some((file.path.clone(), file.index.clone()?)))
             .collect();
         for (link, target) in link_names {
-            found = found.merge(Found::link(&link, indexes.get(&target).cloned()));
+            found = found.merge(Found::link(&link, &target, indexes.get(&target).cloned()));
         }
         found.inputs.links.add(&origin.path, links, is_image);
-        match members.error {
+        match error {
             Some(error) => found.merge(origin.failed(error, true)),
             None => found,
         }
+    }
+
+    /// The paths that are named as Tensile's files and lead to a file through a link, each with that file.
+    fn tensile_links(
+        &self,
+        origin: &Origin,
+        members: &[Member],
+        links: &BTreeMap<String, String>,
+    ) -> Result<Vec<(Location, Location)>> {
+        if links.is_empty() {
+            return Ok(Vec::new());
+        }
+        let follow = |name: &str| links::follow(name, |path| links.get(path).map(String::as_str));
+        let mut files = foldhash::HashSet::default();
+        let mut by_directory: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+        for member in members {
+            if matches!(member.content, Content::Read(_) | Content::Held(_)) {
+                files.insert(member.name.as_str());
+            }
+            let (directory, name) = split(&member.name);
+            if tensile::Name::parse(name).is_some() {
+                by_directory.entry(directory).or_default().insert(name);
+            }
+        }
+        let mut pairs = Vec::new();
+        let mut add = |path: &str| {
+            let target = follow(path);
+            if files.contains(target.as_str()) {
+                pairs.push((origin.path.member(path), origin.path.member(&target)));
+            }
+        };
+        for link in links.keys() {
+            let (_, name) = split(link);
+            if tensile::Name::parse(name).is_some() {
+                add(link);
+            } else if tensile::is_subdirectory(name)
+                && let Some(names) = by_directory.get(follow(link).as_str())
+            {
+                self.meter.charge(MEMBER_COST * names.len() as u64)?;
+                for name in names {
+                    add(&format!("{link}/{name}"));
+                }
+            }
+        }
+        Ok(pairs)
     }
 }
 
@@ -145,21 +200,4 @@ pub(super) fn links_among(members: &[Member]) -> BTreeMap<String, String> {
         };
     }
     links
-}
-
-/// The links that are named as Tensile's files and lead to a file, each with that file.
-fn tensile_links(origin: &Origin, members: &[Member], links: &BTreeMap<String, String>) -> Vec<(Location, Location)> {
-    let is_file = |member: &&Member| matches!(member.content, Content::Read(_) | Content::Held(_));
-    let files: foldhash::HashSet<&str> = members.iter().filter(is_file).map(|member| member.name.as_str()).collect();
-    let mut pairs = Vec::new();
-    for name in links.keys() {
-        let link = origin.path.member(name);
-        if look::tensile_name(&link).is_some() {
-            let target = links::follow(name, |path| links.get(path).map(String::as_str));
-            if files.contains(target.as_str()) {
-                pairs.push((link, origin.path.member(&target)));
-            }
-        }
-    }
-    pairs
 }

@@ -58,7 +58,7 @@ impl Reader<'_> {
             Some(Package::Tar) => Ok(self.gather(origin, self.tar_stream(origin, &mut whole, tar::Ending::Marked))),
             Some(Package::Cpio) => Ok(self.gather(origin, self.cpio_members(origin, &mut whole, &[]))),
             _ if look::is_worth_reading(&origin.path, &head) => {
-                let inflated = Blob::read(&mut whole).map_err(damaged)?;
+                let inflated = Blob::read(&mut whole, self.memory).map_err(damaged)?;
                 Ok(self.read(&Origin { named: origin.named, ..origin.payload() }, inflated))
             }
             _ => Found::unknown(&origin.path, &head, origin.named).map_err(Error::in_inflated_data),
@@ -99,7 +99,7 @@ impl Reader<'_> {
     fn read_aks2(&self, origin: &Origin, data: &Blob) -> Result<Found> {
         let archive = aks2::Archive::parse(data)?;
         self.meter.charge(archive.inflated_size)?;
-        let inflated = Blob::read_exactly(&mut Codec::Xz.decoder(archive.stream)?, archive.inflated_size);
+        let inflated = Blob::read_exactly(&mut Codec::Xz.decoder(archive.stream)?, archive.inflated_size, self.memory);
         let inflated = inflated.map_err(|error| damaged("the compressed stream", error))?;
         let images = archive.images(&inflated)?;
         for image in &images {

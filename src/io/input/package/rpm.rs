@@ -1,6 +1,6 @@
 //! RPM packages: a lead, two headers, and a cpio archive that is usually compressed.
 //!
-//! The `rpm` crate panics on a damaged header, and little more than the headers' lengths is needed, so they are read here.
+//! The `rpm` crate (0.30) panics on a damaged offset and allocates whatever size a header states, so the headers are read here.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,6 @@
 //! Apptainer's SIF: a header, a table of descriptors, and the objects that they describe, among them a squashfs.
+//!
+//! Its library is written in Go, so the few fields that locate an object are read here.
 
 use crate::{
     Blob, Error, Result,

@@ -113,7 +113,7 @@ impl Reader<'_> {
         }
         let mut stream = member.open(&self.meter)?;
         let content = if member.is_link {
-            Content::link(&Blob::read_exactly(&mut stream, limits::PATH_LENGTH.check(member.size)?)?)?
+            Content::link(&Blob::read_exactly(&mut stream, limits::PATH_LENGTH.check(member.size)?, self.memory)?)?
         } else {
             self.look_at(origin, &member.name, member.size, &mut stream)?
         };

@@ -13,7 +13,7 @@ use paths::{directory_of, expand, filled_in, installed_path};
 use rayon::prelude::*;
 
 use super::{
-    Environment, Links,
+    Inputs, Links,
     found::{Found, Visit},
     normalized,
 };
@@ -28,10 +28,10 @@ use crate::{
 };
 
 /// Joins the split libraries among `waiting` with their archives and visits them, and then whatever no library claimed.
-pub(super) fn resolve(waiting: Vec<Artifact>, environment: &Environment, links: &Links, visit: Visit<'_>) -> Found {
+pub(super) fn resolve(waiting: Vec<Artifact>, inputs: &Inputs, links: &Links, visit: Visit<'_>) -> Found {
     let (libraries, given): (Vec<_>, Vec<_>) = waiting.into_iter().partition(Artifact::is_split);
     let given_count = given.len();
-    let mut known = Archives::new(given, environment, links);
+    let mut known = Archives::new(given, inputs, links);
     let mut artifacts = Vec::new();
     for mut library in libraries {
         artifacts.push(known.join(&mut library).map(|()| library));
@@ -52,8 +52,9 @@ pub(super) fn resolve(waiting: Vec<Artifact>, environment: &Environment, links: 
 
 /// Gives one library on disk the bundles in the archives that it points to. A damaged archive is an error.
 pub(super) fn join_alone(library: &mut Artifact) -> Result<()> {
-    let (environment, links) = (Environment::default(), Links::default());
-    let mut known = Archives::new(Vec::new(), &environment, &links);
+    let inputs = Inputs { memory: library.data.budget().clone(), ..Inputs::default() };
+    let links = Links::default();
+    let mut known = Archives::new(Vec::new(), &inputs, &links);
     known.join(library)?;
     known.errors.into_iter().next().map_or(Ok(()), Err)
 }
@@ -67,7 +68,7 @@ struct Archive {
 
 /// The archives among the inputs, then those that were opened for a library.
 struct Archives<'a> {
-    environment: &'a Environment,
+    inputs: &'a Inputs,
     links: &'a Links,
     archives: Vec<Archive>,
     /// Each name of each archive that is not a file on disk.
@@ -82,9 +83,9 @@ struct Archives<'a> {
 type Hit = (usize, Option<TargetId>);
 
 impl<'a> Archives<'a> {
-    fn new(given: Vec<Artifact>, environment: &'a Environment, links: &'a Links) -> Self {
+    fn new(given: Vec<Artifact>, inputs: &'a Inputs, links: &'a Links) -> Self {
         let (archives, packaged, errors) = (Vec::new(), Vec::new(), Vec::new());
-        let mut known = Self { environment, links, archives, packaged, on_disk: HashMap::new(), errors };
+        let mut known = Self { inputs, links, archives, packaged, on_disk: HashMap::new(), errors };
         for archive in given {
             if archive.file.is_none() {
                 known.packaged.push((archive.path.clone(), known.archives.len()));
@@ -184,7 +185,7 @@ impl<'a> Archives<'a> {
     fn search(&mut self, library: &Artifact, marker: &Marker<'_>) -> Result<Vec<Hit>> {
         // This machine's variables say nothing of what runs in an image.
         let is_in_image = self.links.image_of(&library.path).is_some();
-        let listed = |variable| self.environment.get(variable).filter(|paths| !paths.is_empty() && !is_in_image);
+        let listed = |variable| self.inputs.environment.get(variable).filter(|paths| !paths.is_empty() && !is_in_image);
         let replacement = listed("ROCM_KPACK_PATH");
         let mut hits = Vec::new();
         for path in replacement.or(listed("ROCM_KPACK_PATH_PREFIX")).iter().flat_map(env::split_paths) {
@@ -212,7 +213,7 @@ impl<'a> Archives<'a> {
         if let Some(known) = self.on_disk.get(&identity) {
             return *known;
         }
-        let error = match Artifact::open_alone(path) {
+        let error = match Artifact::open_alone(path, &self.inputs.memory) {
             Ok(archive) if kpack::is_archive(&archive.data) => return Some(self.add(archive)),
             Ok(other) => {
                 Error::invalid("the file", format!("a {}", other.kind), "a kpack archive").in_file(&other.path)

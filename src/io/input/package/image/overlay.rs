@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::io::input::{
     links,
-    package::members::{Content, Member},
+    package::members::{Content, Member, split},
 };
 
 /// Starts the name of a member that deletes what earlier layers have under the rest of that name.
@@ -122,8 +122,4 @@ impl<'a> Tree<'a> {
         // `0` is the character after `/`.
         self.0.extract_if(format!("{path}/")..format!("{path}0"), |_, _| true).for_each(drop);
     }
-}
-
-fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
 }

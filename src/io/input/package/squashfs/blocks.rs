@@ -33,6 +33,15 @@ fn inflate(compressor: Compressor, stored: &[u8], most: usize) -> io::Result<Vec
             let decoder = XzDecoder::new_stream(stored, Stream::new_stream_decoder(XZ_MEMORY, 0)?);
             decoder.take(limit).read_to_end(&mut block)?;
         }
+        Compressor::Lzma => {
+            let decoder = XzDecoder::new_stream(stored, Stream::new_lzma_decoder(XZ_MEMORY)?);
+            decoder.take(limit).read_to_end(&mut block)?;
+        }
+        Compressor::Lzo => {
+            block.resize(most, 0);
+            let size = lzokay::decompress::decompress(stored, &mut block).map_err(io::Error::other)?;
+            block.truncate(size);
+        }
         Compressor::Zstd => block = zstd::bulk::decompress(stored, most)?,
         Compressor::Lz4 => {
             block = lz4_flex::decompress(stored, most).map_err(|error| io::Error::other(error.to_string()))?

@@ -21,7 +21,6 @@ use crate::{
     },
     io::input::{
         found::Found,
-        names,
         reader::{Origin, Reader},
     },
 };
@@ -32,15 +31,6 @@ const METADATA_BLOCK: usize = 8 << 10;
 
 impl Reader<'_> {
     pub(super) fn read_squashfs(&self, origin: &Origin, data: &Blob) -> Result<Found> {
-        if let [method @ (2 | 3), 0, ..] = bytes::tail(data, 20) {
-            let method = if *method == 2 { "LZMA" } else { "LZO" };
-            let reason = format!("it is a squashfs compressed with {method}, which is not read");
-            return if origin.named {
-                Err(Error::refused(reason))
-            } else {
-                Ok(Found::not_read(names::unsupported(&origin.path, reason)))
-            };
-        }
         check_sizes(data)?;
         let tables =
             Squashfs::from_reader_with_offset_and_kind(Cursor::new(&**data), 0, Kind::new_v4(&MetadataDecoder))

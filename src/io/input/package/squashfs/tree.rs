@@ -1,4 +1,5 @@
-//! The names in a squashfs. The crate's own walk recurses as deep as a file asks, so this one keeps a list.
+//! The names in a squashfs. `backhand`'s own walk recurses as deep as a file asks, takes a damaged directory for a shorter
+//! one, and keeps the fields of an entry private, so directories are read here.
 
 use std::collections::{HashMap, HashSet};
 
