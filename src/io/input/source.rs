@@ -1,7 +1,7 @@
 //! The files on disk that are worth reading, each once.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     fs::{self, File},
     path::Path,
 };
@@ -128,6 +128,8 @@ fn set_images_apart(_: &Path, items: Vec<Item>) -> (Vec<Item>, Vec<Source>) {
 /// The layers of an image are not packages that are installed together: later ones replace and delete files of earlier ones.
 #[cfg(feature = "packages")]
 fn set_images_apart(root: &Path, mut items: Vec<Item>) -> (Vec<Item>, Vec<Source>) {
+    use std::collections::HashSet;
+
     use super::package::Image;
 
     let (mut images, mut parts, mut tried) = (Vec::new(), HashSet::new(), HashSet::new());
