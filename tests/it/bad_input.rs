@@ -2,7 +2,10 @@
 
 use std::process::Stdio;
 
-use crate::support::{Sandbox, bundle_of, command, fixture, patched, replaced, snapshot, testdata};
+use crate::{
+    binaries::{bundle_of, patched, replaced},
+    support::{Sandbox, command, fixture, snapshot, testdata},
+};
 
 #[test]
 fn each_lie_is_named_with_its_offset() {
@@ -12,11 +15,14 @@ fn each_lie_is_named_with_its_offset() {
     let note = memchr::memmem::find(&object, b"amdhsa.kernels").unwrap();
     let deep = patched(replaced(object.clone(), b"amdhsa.kernels", b"amdhsa.unknown"), note + 14, &[0x91; 500]);
 
-    let ids: Vec<String> = (0..100).map(|index| format!("gfx{}", 9000 + index)).collect();
-    let mut shared =
-        bundle_of(&ids.iter().map(|id| (id.as_str(), &[][..])).chain([("gfx9999", &*object)]).collect::<Vec<_>>());
-    for record in (0..100).map(|index| 32 + index * 56) {
-        shared = patched(shared, record + 8, &(object.len() as u64).to_le_bytes());
+    // Each of a hundred entries claims as many bytes as the last one has.
+    let ids: Vec<String> = (9000..9100).map(|number| format!("gfx{number}")).collect();
+    let mut entries: Vec<(&str, &[u8])> = ids.iter().map(|id| (id.as_str(), &[][..])).collect();
+    entries.push(("gfx9999", &object));
+    let mut shared = bundle_of(&entries);
+    for index in 0..ids.len() {
+        let size_field = 32 + index * 56 + 8;
+        shared = patched(shared, size_field, &(object.len() as u64).to_le_bytes());
     }
 
     let cases = [
@@ -41,16 +47,17 @@ fn each_lie_is_named_with_its_offset() {
         ("empty", Vec::new()),
         ("text", b"version https://git-lfs".to_vec()),
     ];
-    let errors = cases.map(|(name, bytes)| {
+    let mut errors = String::new();
+    for (name, bytes) in cases {
         let sandbox = Sandbox::new().with(name, bytes);
         sandbox.gfxbin(&format!("validate {name}")).exits(2);
         sandbox.gfxbin(&format!("unbundle {name} --kernel . -o out")).exits(2);
         assert_eq!(sandbox.names(""), [name]);
         let run = sandbox.gfxbin(&format!("kernels {name}")).exits(2);
         assert_eq!(run.stdout, "");
-        run.stderr
-    });
-    snapshot!("errors", errors.concat());
+        errors += &run.stderr;
+    }
+    snapshot!("errors", errors);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! `gfxbin validate --baseline`.
 
 use crate::{
+    binaries::replaced,
     packages::zip,
-    support::{Sandbox, fixture, replaced, snapshot},
+    support::{Sandbox, fixture, snapshot},
 };
 
+/// A wheel of these paths, each with the contents of a fixture.
 fn wheel(files: &[(&str, &str)]) -> Vec<u8> {
     let contents: Vec<Vec<u8>> = files.iter().map(|(_, name)| fixture(name)).collect();
-    zip(&files.iter().zip(&contents).map(|((path, _), content)| (*path, &content[..])).collect::<Vec<_>>())
+    let members: Vec<_> = files.iter().zip(&contents).map(|((path, _), content)| (*path, &content[..])).collect();
+    zip(&members)
 }
 
 fn releases() -> Sandbox {

@@ -50,18 +50,17 @@ fn a_compressed_bundle_has_header_v2_and_llvms_hash() {
 
 #[test]
 fn every_header_version_and_method_is_read_in_a_run() {
-    let mut plain = Pieces::default();
-    plain.push(fixture("bundles/plain.hipfb"));
+    let plain = Pieces::of(fixture("bundles/plain.hipfb"));
     let mut run = Vec::new();
-    for (method, version) in
-        [Method::Zlib, Method::Zstd].into_iter().flat_map(|method| [1, 2, 3].map(|version| (method, version)))
-    {
+    for method in [Method::Zlib, Method::Zstd] {
         let mut stream = Vec::new();
         let header =
             compressed::compress(&plain, compressed::Options { method, ..Default::default() }, &mut stream).unwrap();
-        let header = Header { version, ..header };
-        run.extend(Header { total_size: header.size() + stream.len() as u64, ..header }.to_bytes());
-        run.extend(stream);
+        for version in [1, 2, 3] {
+            let header = Header { version, ..header };
+            run.extend(Header { total_size: header.size() + stream.len() as u64, ..header }.to_bytes());
+            run.extend(&stream);
+        }
     }
     let sandbox = Sandbox::new().with("run", run);
     sandbox.gfxbin("unbundle run --target gfx1100 -o out").exits(0);
@@ -83,11 +82,7 @@ fn contradictions_are_refused_and_nothing_is_written() {
         "gxf90a=a.hsaco missing.hsaco notes.txt -o k",
         "a.hsaco -o ./a.hsaco",
     ];
-    let errors = refusals.map(|arguments| {
-        format!("$ gfxbin bundle {arguments}\n{}", sandbox.gfxbin(&format!("bundle {arguments}")).exits(2).stderr)
-    });
-    snapshot!("refusals", errors.concat());
-    assert_eq!(sandbox.names(""), ["a.hsaco", "b.hsaco", "notes.txt", "on.hsaco"]);
+    snapshot!("refusals", sandbox.refusals("bundle", &refusals));
     assert_eq!(sandbox.read("a.hsaco"), fixture("objects/kernels-gfx90a.hsaco"));
 }
 

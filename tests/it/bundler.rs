@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use crate::support::{Run, Sandbox, bundle_of, fixture, patched, snapshot};
+use crate::{
+    binaries::{bundle_of, patched, utf16},
+    support::{Run, Sandbox, fixture, snapshot},
+};
 
 const HOST: &str = "host-x86_64-unknown-linux-gnu";
 const GPU: &str = "hip-amdgcn-amd-amdhsa-";
@@ -70,7 +73,7 @@ fn a_response_file_is_read_however_it_was_saved() {
         clean.replace('\n', "\r\n").into(),
         format!("\n {} \n\n", clean.replace('\n', " \t\n  ")).into(),
         clean.replace("'fat é'", "fat\\ é").into(),
-        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        utf16(&clean),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         marked.into(),
     ];
@@ -157,7 +160,7 @@ fn the_host_of_a_merged_object_still_links() {
     bundler(&sandbox, "-type=o -unbundle -targets=host-x86_64-pc-linux-gnu -input=fat.o -output=host.o").exits(0);
     assert_eq!(bundler(&sandbox, "-type=o -list -input=host.o").exits(0).stdout, "");
     if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        Run::of(Command::new("cc").current_dir(sandbox.path("")).args(["-r", "host.o", "-o", "again.o"])).exits(0);
+        sandbox.shell("cc -r host.o -o again.o").exits(0);
     }
 }
 
@@ -183,13 +186,23 @@ fn a_failure_says_why_and_writes_nothing() {
         .with("loop", "@loop");
     let before = sandbox.names("");
     let unbundle = |input: &str| format!("-type=o -unbundle -targets=GPU-gfx90a -output=x -input={input}");
-    let mut commands = ["cut", "hash", "method", "short", "text -type=hipi", "missing"].map(unbundle).to_vec();
-    commands.push(unbundle("plain -targets=GPU-gfx942 -output=y"));
-    commands.push(unbundle("plain -targets=GPU-gfx1100 -output=no/y"));
-    commands.push("-type=o -targets=GPUgfx906,GPU-gfx906 -inputs=plain,plain -output=x".into());
-    commands.push("-type=o -targets=GPU-gfx906 -input=plain -output=x -bundle-align=0".into());
-    commands.push("@loop".into());
-    snapshot!("errors", commands.iter().map(|line| bundler(&sandbox, line).exits(1).stderr).collect::<String>());
+    let mut errors = String::new();
+    for arguments in [
+        &unbundle("cut"),
+        &unbundle("hash"),
+        &unbundle("method"),
+        &unbundle("short"),
+        &unbundle("text -type=hipi"),
+        &unbundle("missing"),
+        &unbundle("plain -targets=GPU-gfx942 -output=y"),
+        &unbundle("plain -targets=GPU-gfx1100 -output=no/y"),
+        "-type=o -targets=GPUgfx906,GPU-gfx906 -inputs=plain,plain -output=x",
+        "-type=o -targets=GPU-gfx906 -input=plain -output=x -bundle-align=0",
+        "@loop",
+    ] {
+        errors += &bundler(&sandbox, arguments).exits(1).stderr;
+    }
+    snapshot!("errors", errors);
     assert_eq!(sandbox.names(""), before);
     bundler(&sandbox, &unbundle("hash -no-verify")).exits(0);
     assert!(bundler(&sandbox, "-type=o -list -input=hash -verbose").exits(0).stderr.ends_with("Hashes match: No\n"));

@@ -3,17 +3,19 @@
 
 use gfxbin::code_object::CodeObject;
 
-use crate::support::{Sandbox, bundle_of, fixture, gfxbin, patched, replaced, snapshot};
+use crate::{
+    binaries::{MACHINE_OFFSET, bundle_of, offset_in, patched, replaced},
+    support::{Sandbox, fixture, gfxbin, snapshot, texts},
+};
 
 fn assembly(name: &str) -> Vec<u8> {
     fixture(&format!("assembly/{name}.hsaco"))
 }
 
 /// The rules that fire on `bytes`, and the exit status.
-fn verdict(bytes: &[u8]) -> (Vec<String>, i32) {
+fn rules_and_status(bytes: &[u8]) -> (Vec<String>, i32) {
     let run = Sandbox::new().with("input", bytes).gfxbin("validate input --notes --format json");
-    let findings = run.json()["findings"].as_array().unwrap().clone();
-    let mut rules: Vec<String> = findings.iter().map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect();
+    let mut rules = texts(&run.json()["findings"], "/rule");
     rules.dedup();
     (rules, run.status)
 }
@@ -23,7 +25,7 @@ fn with_descriptor(offset: usize, patch: &[u8]) -> Vec<u8> {
     let clean = assembly("clean");
     let object = CodeObject::parse(&clean).unwrap();
     let descriptor = object.symbol_data(object.symbols().unwrap().get("fill.kd").unwrap()).unwrap();
-    patched(clean.clone(), descriptor.as_ptr().addr() - clean.as_ptr().addr() + offset, patch)
+    patched(clean.clone(), offset_in(&clean, descriptor) + offset, patch)
 }
 
 #[test]
@@ -55,7 +57,7 @@ fn each_assembled_fault_gives_its_rule() {
         ("dynamic-stack", "dynamic-stack", 0),
         ("hostcall", "hostcall", 0),
     ] {
-        assert_eq!(verdict(&assembly(name)), (vec![rule.to_owned()], status), "{name}");
+        assert_eq!(rules_and_status(&assembly(name)), (vec![rule.to_owned()], status), "{name}");
     }
 }
 
@@ -72,7 +74,7 @@ fn each_patched_fault_gives_its_rule() {
         ("entry outside the code", with_descriptor(16, &[0xff; 4]), "bad-entry-point"),
         ("user SGPRs", with_descriptor(52, &[0]), "descriptor-mismatch"),
         ("preload on gfx906", with_descriptor(58, &[1]), "unsupported-feature"),
-        ("xnack on gfx1100", patched(gfx1100.clone(), 49, &[3]), "unsupported-feature"),
+        ("xnack on gfx1100", patched(gfx1100.clone(), MACHINE_OFFSET + 1, &[3]), "unsupported-feature"),
         ("wrong processor", bundle_of(&[("gfx1030", &gfx1100)]), "target-mislabelled"),
         (
             "wrong xnack",
@@ -85,17 +87,17 @@ fn each_patched_fault_gives_its_rule() {
         ("overlap", patched(two, 32, &500_u64.to_le_bytes()), "bad-entry"),
         ("hash", patched(fixture("bundles/zstd-v2.hipfb"), 16, &[0; 8]), "hash-mismatch"),
     ] {
-        let (rules, status) = verdict(&bytes);
+        let (rules, status) = rules_and_status(&bytes);
         assert!(rules.iter().any(|found| found == rule) && status == 1, "{fault}: {rules:?}, exit {status}");
     }
 }
 
 #[test]
 fn differences_that_the_runtime_does_not_act_on_are_no_errors() {
-    assert_eq!(verdict(&assembly("scratch-differs")), (vec![], 0));
-    assert_eq!(verdict(&with_descriptor(0, &[0; 4])), (vec![], 0), "LDS in the metadata alone");
+    assert_eq!(rules_and_status(&assembly("scratch-differs")), (vec![], 0));
+    assert_eq!(rules_and_status(&with_descriptor(0, &[0; 4])), (vec![], 0), "LDS in the metadata alone");
     let uncounted = replaced(assembly("clean"), b".sgpr_count", b".sgpr_xount");
-    assert_eq!(verdict(&uncounted), (vec!["imprecise-metadata".to_owned()], 0));
+    assert_eq!(rules_and_status(&uncounted), (vec!["imprecise-metadata".to_owned()], 0));
 }
 
 #[test]

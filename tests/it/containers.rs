@@ -1,13 +1,16 @@
 //! Text bundles, bundle sections, OffloadBinaries, bitcode and SPIR-V, in every command.
 
-use gfxbin::{Artifact, bitcode::Module, bundle::Pieces, pack};
+use gfxbin::{bitcode::Module, bundle::Pieces, pack};
 use serde_json::json;
 
-use crate::support::{Sandbox, bundle_of, fixture, gfxbin, snapshot};
+use crate::{
+    binaries::{bundle_of, parse, patched},
+    support::{Sandbox, column, fixture, gfxbin, snapshot},
+};
 
 /// The labels of each bundle's device entries.
-fn shape(bytes: impl Into<Vec<u8>>) -> gfxbin::Result<Vec<Vec<String>>> {
-    let artifact = Artifact::parse("input".into(), None, bytes.into().into())?;
+fn labels(bytes: impl Into<Vec<u8>>) -> gfxbin::Result<Vec<Vec<String>>> {
+    let artifact = parse(bytes)?;
     Ok(artifact.bundles.iter().map(|bundle| bundle.device_entries().map(|entry| entry.label()).collect()).collect())
 }
 
@@ -36,17 +39,16 @@ fn every_container_is_listed() {
 #[test]
 fn the_entries_of_one_source_file_are_one_bundle() {
     for (name, bundles) in [("rdc.o", 1), ("rdc-merged.o", 2), ("new-driver.o", 1), ("new-driver-merged.o", 2)] {
-        assert_eq!(shape(fixture(&format!("containers/{name}"))).unwrap(), vec![["gfx1100", "gfx90a"]; bundles]);
+        assert_eq!(labels(fixture(&format!("containers/{name}"))).unwrap(), vec![["gfx1100", "gfx90a"]; bundles]);
     }
-    assert_eq!(shape(fixture("containers/libopenmp.so")).unwrap(), [["gfx90a", "gfx1100"]]);
+    assert_eq!(labels(fixture("containers/libopenmp.so")).unwrap(), [["gfx90a", "gfx1100"]]);
 }
 
 #[test]
 fn merged_objects_keep_the_kernels_of_each() {
     for name in ["rdc-merged.o", "new-driver-merged.o"] {
         let kernels = gfxbin(&format!("kernels containers/{name} --target gfx90a --format json")).exits(0).json();
-        let bundles: Vec<_> = kernels["kernels"].as_array().unwrap().iter().map(|kernel| &kernel["bundle"]).collect();
-        assert_eq!(bundles, [0, 0, 0, 1], "{name}");
+        assert_eq!(column(&kernels["kernels"], "/bundle"), [0, 0, 0, 1], "{name}");
     }
     snapshot!("kernels", gfxbin("kernels containers/rdc.o containers/vector.spv --target gfx90a,amdgcnspirv").exits(0));
 }
@@ -55,7 +57,7 @@ fn merged_objects_keep_the_kernels_of_each() {
 fn version_2_holds_several_images() {
     let (first, second) = (fixture("objects/kernels-gfx90a_xnack+.hsaco"), fixture("objects/kernels-gfx1100.hsaco"));
     let binary = offload_binary_2(&[("gfx90a:xnack+", &first), ("gfx942", b""), ("gfx1100", &second)]);
-    assert_eq!(shape(binary.clone()).unwrap(), [["gfx90a:xnack+", "gfx1100"]]);
+    assert_eq!(labels(binary.clone()).unwrap(), [["gfx90a:xnack+", "gfx1100"]]);
     let sandbox = Sandbox::new().with("images", binary);
     sandbox.gfxbin("unbundle images -o out").exits(0);
     assert_eq!(sandbox.read("out/images.gfx1100.hsaco"), second);
@@ -72,36 +74,32 @@ fn a_nested_offload_binary_is_not_passed_as_checked() {
 fn a_damaged_offload_binary_is_an_error() {
     let sound = fixture("containers/new-driver.o");
     let last = memchr::memmem::rfind(&sound, gfxbin::offload_binary::MAGIC).unwrap();
-    let with = |offset: usize, byte: u8| {
-        let mut bytes = sound.clone();
-        bytes[last + offset] = byte;
-        shape(bytes).unwrap_err().to_string()
-    };
-    assert!(with(10, 1).contains("the OffloadBinary is cut short"));
-    assert!(with(4, 3).ends_with("version is 3; expected 1 or 2"));
-    assert!(with(66, 1).contains("the image is cut short"));
+    let error_with =
+        |offset: usize, byte: u8| labels(patched(sound.clone(), last + offset, &[byte])).unwrap_err().to_string();
+    assert!(error_with(10, 1).contains("the OffloadBinary is cut short"));
+    assert!(error_with(4, 3).ends_with("version is 3; expected 1 or 2"));
+    assert!(error_with(66, 1).contains("the image is cut short"));
 }
 
 #[test]
 fn text_bundles_survive_compression_and_editors() {
     let text = String::from_utf8(fixture("containers/vector.hipi")).unwrap();
-    let mut pieces = Pieces::default();
-    pieces.push(text.as_bytes());
+    let pieces = Pieces::of(text.as_bytes());
     let compressed =
         pack::with_compression(&pieces, Some(Default::default()), |stored, _| Ok(stored.to_vec())).unwrap();
     let edited = format!("\u{feff}{}", text.trim_start().replace('\n', "\r\n"));
-    assert_eq!(shape(edited).unwrap(), [["gfx1100", "gfx90a"]]);
+    assert_eq!(labels(edited).unwrap(), [["gfx1100", "gfx90a"]]);
     let sandbox = Sandbox::new().with("plain", &text).with("packed", compressed);
     sandbox.gfxbin("unbundle plain packed -o out").exits(0);
     assert!(sandbox.read("out/plain.gfx90a.txt").ends_with(b"double);\n"));
     assert_eq!(sandbox.read("out/packed.gfx90a.txt"), sandbox.read("out/plain.gfx90a.txt"));
-    assert!(shape(&text[..text.len() - 100]).unwrap_err().to_string().contains("has no END line"));
+    assert!(labels(&text[..text.len() - 100]).unwrap_err().to_string().contains("has no END line"));
 }
 
 #[test]
 fn a_bundle_inside_a_payload_is_only_a_payload() {
     let outer = bundle_of(&[("gfx942", &fixture("bundles/plain.hipfb"))]);
-    assert_eq!(shape(outer).unwrap(), [["gfx942"]]);
+    assert_eq!(labels(outer).unwrap(), [["gfx942"]]);
 }
 
 #[test]
@@ -131,8 +129,7 @@ fn bitcode_for_another_processor_is_found() {
     let sandbox =
         Sandbox::new().with("bundle", bundle).with("lib-gfx1100.bc", &bitcode).with("lib-gfx90a.bc", &bitcode);
     let findings = &sandbox.gfxbin("validate . --format json").exits(1).json()["findings"];
-    let rules: Vec<_> = findings.as_array().unwrap().iter().map(|finding| &finding["rule"]).collect();
-    assert_eq!(rules, ["target-mislabelled", "target-mislabelled", "misleading-name"]);
+    assert_eq!(column(findings, "/rule"), ["target-mislabelled", "target-mislabelled", "misleading-name"]);
 }
 
 #[test]

@@ -1,32 +1,28 @@
 //! `gfxbin diff`.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a helper that fails should fail its test")]
 
 use serde_json::Value;
 
 use crate::{
+    binaries::{bundle_for, bundle_of, compiled_for, replaced},
     packages::{deb, gzip, tar, zip},
-    support::{Run, Sandbox, bundle_of, fixture, gfxbin, replaced, snapshot},
+    support::{Run, Sandbox, column, fixture, gfxbin, snapshot},
 };
 
 const RELEASES: &str = "diff diff/old.so diff/new.so";
 
 /// `severity rule` for each rule that was reported, in order.
 fn rules(run: &Run) -> Vec<String> {
-    let findings = run.json().get("findings").and_then(Value::as_array).cloned().unwrap_or_default();
-    let line = |finding: &Value| format!("{} {}", finding["severity"], finding["rule"]).replace('"', "");
-    let mut rules: Vec<_> = findings.iter().map(line).collect();
+    let mut rules = Vec::new();
+    for finding in run.json()["findings"].as_array().unwrap() {
+        rules.push(format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap()));
+    }
     rules.dedup();
     rules
 }
 
 fn releases() -> Sandbox {
-    Sandbox::new().with("old.so", fixture("diff/old.so")).with("new.so", fixture("diff/new.so"))
-}
-
-/// A bundle of the same kernels for each of `targets`.
-fn kernels_for(targets: &[&str]) -> Vec<u8> {
-    let objects: Vec<_> =
-        targets.iter().map(|target| fixture(&format!("objects/kernels-{}.hsaco", target.replace(':', "_")))).collect();
-    bundle_of(&targets.iter().copied().zip(objects.iter().map(Vec::as_slice)).collect::<Vec<_>>())
+    Sandbox::new().with_fixtures(&["diff/old.so", "diff/new.so"])
 }
 
 #[test]
@@ -43,10 +39,9 @@ fn each_kind_of_change_is_reported_worst_first() {
 
 #[test]
 fn sarif_and_junit_carry_the_same_findings() {
-    let findings = gfxbin(&format!("{RELEASES} --format json")).json()["findings"].as_array().unwrap().clone();
+    let findings = gfxbin(&format!("{RELEASES} --format json")).json()["findings"].take();
     let sarif = gfxbin(&format!("{RELEASES} --format sarif")).exits(1).json();
-    let results = sarif["runs"][0]["results"].as_array().unwrap();
-    assert!(results.iter().map(|result| &result["ruleId"]).eq(findings.iter().map(|finding| &finding["rule"])));
+    assert_eq!(column(&sarif["runs"][0]["results"], "/ruleId"), column(&findings, "/rule"));
     let junit = gfxbin(&format!("{RELEASES} --format junit")).exits(1).stdout;
     assert_eq!(junit.matches("<failure").count(), 3, "{junit}");
 }
@@ -107,7 +102,8 @@ fn a_target_is_lost_only_if_some_gpu_loses_its_code() {
         (&["gfx90a:xnack+", "gfx90a:xnack-"], &["gfx90a"], 0),
         (&["gfx90a"], &["gfx90a:xnack-"], 1),
     ] {
-        let sandbox = Sandbox::new().with("old", kernels_for(old)).with("new", kernels_for(new));
+        let sandbox =
+            Sandbox::new().with("old", bundle_for(old, compiled_for)).with("new", bundle_for(new, compiled_for));
         let run = sandbox.gfxbin("diff old new --format json").exits(status);
         assert_eq!(rules(&run).contains(&"error target-lost".into()), status == 1, "{old:?} to {new:?}");
         assert_ne!(run.json()["files"][0]["kernels_compared"], 0, "{old:?} to {new:?}");
@@ -130,10 +126,8 @@ fn files_pair_across_versions_and_hashes_in_directories_and_packages() {
         &[("k/gfx942.co", &added), ("demo.libs/libb-0a1b2c3d.so", &sample), ("demo-1.1/liba.so.1.1", &new)];
     let mut sandbox = Sandbox::new();
     for (side, files) in [("old", before), ("new", after)] {
-        for (name, data) in files {
-            sandbox = sandbox.with(&format!("{side}/{name}"), data);
-        }
         sandbox = sandbox
+            .with_tree(side, files)
             .with(&format!("{side}.whl"), zip(files))
             .with(&format!("{side}.deb"), deb("data.tar.gz", &gzip(&tar(files))));
     }

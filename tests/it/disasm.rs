@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{self, Run, Sandbox, fixture, gfxbin, patched, replaced, snapshot, testdata};
-
-fn column(rows: &Value, key: &str) -> Vec<Value> {
-    rows.as_array().into_iter().flatten().map(|row| row.pointer(key).cloned().unwrap_or_default()).collect()
-}
+use crate::{
+    binaries::{MACHINE_OFFSET, patched, replaced},
+    support::{Run, Sandbox, column, command, fixture, gfxbin, snapshot, testdata},
+};
 
 #[test]
 fn a_listing_names_arguments_loops_callees_and_scratch() {
@@ -35,7 +34,7 @@ fn unknown_words_and_processors_are_shown_as_data() {
         [".long 0xffffffff", ".long 0xffffffff", "s_endpgm"]
     );
 
-    let sandbox = Sandbox::new().with("new.hsaco", patched(fixture("code/gap.hsaco"), 48, &[0xfe]));
+    let sandbox = Sandbox::new().with("new.hsaco", patched(fixture("code/gap.hsaco"), MACHINE_OFFSET, &[0xfe]));
     let code = sandbox.gfxbin("disasm new.hsaco --format json").exits(0).json();
     assert_eq!(code["functions"][0]["instructions"][3]["text"], ".long 0xbfb00000");
     assert_eq!(code["not_decoded"].as_array().unwrap().len(), 1);
@@ -68,7 +67,7 @@ fn a_pasted_signature_selects_its_kernel() {
         "_Z3sumPfPKfi.kd",
         "^(sum|other)",
     ] {
-        let mut command = support::command(&testdata(""));
+        let mut command = command(&testdata(""));
         let run = Run::of(command.args(["kernels", "code/lines.hsaco", "--format=json", "--kernel", typed]));
         assert_eq!(column(&run.exits(0).json()["kernels"], "/name"), ["_Z3sumPfPKfi"], "{typed}");
     }
@@ -78,11 +77,9 @@ fn a_pasted_signature_selects_its_kernel() {
 #[test]
 fn kernels_code_follows_calls_and_finds_scratch_in_loops() {
     snapshot!("table", gfxbin("kernels code/edited.hipfb --code --target gfx1100 --format markdown"));
-    let bodies = |kernel| {
-        column(
-            &gfxbin(&format!("kernels code/study.hipfb -c -k {kernel} -s target --format json")).json()["kernels"],
-            "/code/body",
-        )
+    let bodies = |kernel: &str| {
+        let table = gfxbin(&format!("kernels code/study.hipfb -c -k {kernel} -s target --format json")).json();
+        column(&table["kernels"], "/code/body")
     };
     assert_eq!(bodies("attend"), ["works", "works", "traps", "works", "works"]);
     assert_eq!(bodies("tuned"), ["works", "works", "empty", "works", "works"]);
@@ -114,10 +111,13 @@ fn diff_sees_callees_and_ignores_movement() {
     let changed = |new: &str| {
         let diff = gfxbin(&format!("diff code/study.hipfb code/{new}.hipfb --format json")).json();
         assert_eq!(diff["files"][0]["code_not_compared"], 0);
-        let findings = diff["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == "code-changed");
-        findings
-            .map(|finding| (finding["kernels"][0].clone(), finding["targets"].as_array().unwrap().len()))
-            .collect::<Vec<_>>()
+        let mut kernels = Vec::new();
+        for finding in diff["findings"].as_array().unwrap() {
+            if finding["rule"] == "code-changed" {
+                kernels.push((finding["kernels"][0].clone(), finding["targets"].as_array().unwrap().len()));
+            }
+        }
+        kernels
     };
     assert_eq!(changed("edited"), [(json!("_Z3sumPfPKfi"), 5), (json!("calls"), 5)]);
     assert_eq!(changed("moved"), []);
@@ -163,11 +163,8 @@ fn a_comment_fits_a_pull_request_however_much_changed() {
         }
     }
     let comment = sandbox.gfxbin("diff old new --target gfx906,gfx1100 --format markdown").exits(1).stdout;
-    assert!(
-        comment.starts_with("### Failed") && comment.len() < 65_536 && comment.contains("more lines"),
-        "{}",
-        comment.len()
-    );
+    assert!(comment.starts_with("### Failed") && comment.contains("more lines"));
+    assert!(comment.len() < 65_536, "{} bytes", comment.len());
     assert_eq!(comment.matches("<details").count(), comment.matches("</details>").count());
 }
 

@@ -5,7 +5,10 @@ use std::process::Command;
 use gfxbin::embed::Host;
 use object::{Architecture, BinaryFormat, Object, ObjectSection, ObjectSymbol};
 
-use crate::support::{Run, Sandbox, bundle_of, fixture, replaced, snapshot, testdata};
+use crate::{
+    binaries::{bundle_of, replaced},
+    support::{Run, Sandbox, fixture, snapshot, testdata},
+};
 
 const EMBED: &str = "embed a.hsaco b.hsaco -o demo.o";
 const WITH_C: &str = "--header demo.h --source demo.c";
@@ -91,6 +94,7 @@ fn the_linked_program_makes_the_calls_that_clangs_does() {
     };
     assert_eq!(link().stderr, "");
     let printed = Run::of(Command::new(sandbox.path("demo")).env("STANDIN_SAVE", sandbox.path(""))).exits(0).stdout;
+    // Kernels and variables may be registered in any order, and the first line shows the bundle, which differs.
     let calls = |text: &str| {
         let (mut registrations, launches): (Vec<_>, Vec<_>) =
             text.lines().skip(1).map(str::to_owned).partition(|line| line.starts_with(['k', 'v']));
@@ -120,19 +124,16 @@ fn a_kernel_that_some_targets_lack_says_so() {
 
 #[test]
 fn refusals_write_nothing() {
-    let mut sandbox = code_objects()
+    let sandbox = code_objects()
         .with("mislabelled.hipfb", bundle_of(&[("gfx942", &fixture("embed/gfx90a.hsaco"))]))
         .with("empty.hipfb", bundle_of(&[("host-x86_64-unknown-linux-gnu", b"")]))
-        .with("managed.hsaco", fixture("embed/managed.hsaco"));
-    for path in [
-        "embed/other-arguments.hsaco",
-        "objects/unlinked-gfx1030.o",
-        "objects/v2-gfx906.hsaco",
-        "containers/vector-gfx90a.bc",
-    ] {
-        sandbox = sandbox.with(path.rsplit('/').next().unwrap(), fixture(path));
-    }
-    let before = sandbox.names("");
+        .with_fixtures(&[
+            "embed/managed.hsaco",
+            "embed/other-arguments.hsaco",
+            "objects/unlinked-gfx1030.o",
+            "objects/v2-gfx906.hsaco",
+            "containers/vector-gfx90a.bc",
+        ]);
     let refusals = [
         "a.hsaco other-arguments.hsaco -o k.o --header k.h",
         "a.hsaco a.hsaco -o k.o",
@@ -148,8 +149,5 @@ fn refusals_write_nothing() {
         "a.hsaco -o k.o --header a.hsaco",
         "a.hsaco -o absent/k.o --header k.h --source k.c",
     ];
-    let refuse =
-        |arguments: &str| format!("$ {arguments}\n{}", sandbox.gfxbin(&format!("embed {arguments}")).exits(2).stderr);
-    snapshot!("refusals", refusals.map(refuse).concat());
-    assert_eq!(sandbox.names(""), before);
+    snapshot!("refusals", sandbox.refusals("embed", &refusals));
 }

@@ -1,36 +1,14 @@
 //! Device code among a host file's other data.
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
-use gfxbin::{Artifact, Cause, artifact::Container};
-use object::{
-    Architecture, BinaryFormat, Endianness, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
-    write::{Object, Symbol, SymbolSection},
+use gfxbin::{Cause, artifact::Container};
+use object::BinaryFormat;
+
+use crate::{
+    binaries::{bundle_of, host_object, in_rodata, parse, patched, replaced, without_section_table},
+    packages::ar_header,
+    support::{Sandbox, fixture, snapshot},
 };
-
-use crate::support::{Sandbox, bundle_of, fixture, patched, replaced, snapshot};
-
-/// An object file with one section, which holds each piece under its symbol, if it has one.
-fn host(format: BinaryFormat, section: &str, pieces: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut file = Object::new(format, Architecture::X86_64, Endianness::Little);
-    let id = file.add_section(Vec::new(), section.into(), SectionKind::ReadOnlyData);
-    for (name, data) in pieces {
-        let value = file.append_section_data(id, data, 1);
-        if !name.is_empty() {
-            let (kind, scope, section) = (SymbolKind::Data, SymbolScope::Linkage, SymbolSection::Section(id));
-            let (name, size) = (name.as_bytes().into(), data.len() as u64);
-            file.add_symbol(Symbol { name, value, size, kind, scope, weak: false, section, flags: SymbolFlags::None });
-        }
-    }
-    file.write().unwrap()
-}
-
-pub fn in_rodata(pieces: &[(&str, &[u8])]) -> Vec<u8> {
-    host(BinaryFormat::Elf, ".rodata", pieces)
-}
-
-fn parse(data: Vec<u8>) -> gfxbin::Result<Artifact> {
-    Artifact::parse("x".into(), None, data.into())
-}
 
 fn offload_binaries() -> Vec<u8> {
     let library = parse(fixture("containers/libopenmp.so")).unwrap();
@@ -52,18 +30,15 @@ fn every_container_is_found_once_with_its_own_extent_at_any_alignment() {
     for (_, piece) in &pieces {
         data.extend(b"odd".iter().chain(piece));
     }
-    let coff = host(BinaryFormat::Coff, ".rdata", &[("", &data)]);
-    let header = format!("!<arch>\n{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", "k.obj/", 0, 0, 0, 644, coff.len());
+    let coff = host_object(BinaryFormat::Coff, ".rdata", &[("", &data)]);
+    let archive = [b"!<arch>\n", ar_header("k.obj/", coff.len()).as_bytes(), &coff].concat();
+    let dll = fixture("hosts/sample.dll");
     for (place, file, others) in [
         ("ELF data", in_rodata(&[("", &data)]), 0),
-        ("ELF code", host(BinaryFormat::Elf, ".text", &[("", &data)]), 0),
-        ("archive member", [header.as_bytes(), &coff].concat(), 0),
+        ("ELF code", host_object(BinaryFormat::Elf, ".text", &[("", &data)]), 0),
+        ("archive member", archive, 0),
         ("COFF", coff, 0),
-        (
-            "after a PE file",
-            [fixture("hosts/sample.dll"), data.clone()].concat(),
-            parse(fixture("hosts/sample.dll")).unwrap().bundles.len(),
-        ),
+        ("after a PE file", [&dll[..], &data].concat(), parse(dll.clone()).unwrap().bundles.len()),
         ("IREE", [b"\x10\0\0\0\x08\0\0\0IREE", &*data].concat(), 0),
     ] {
         let artifact = parse(file).unwrap();
@@ -139,6 +114,7 @@ fn what_only_starts_as_device_code_is_nothing_and_hides_nothing() {
 fn near_misses_that_share_one_long_table_are_refused_and_not_read_again_and_again() {
     let (count, rows) = (400_usize, 60_000_u16);
     let mut data = Vec::new();
+    // ELF headers whose `e_shoff` and `e_shnum` all lead to one table, in which only the last section is out of bounds.
     for index in 0..count {
         let header =
             patched(fixture("objects/kernels-gfx90a.hsaco")[..64].to_vec(), 40, &(64 * (count - index)).to_le_bytes());
@@ -154,7 +130,7 @@ fn a_renamed_section_is_a_fat_binary_and_damage_in_it_is_an_error() {
     let renamed = replaced(fixture("sample/libsample.so"), b".hip_fatbin\0", b".my_kernels\0");
     let as_data = replaced(fixture("sample/libsample.so"), b".hip_fatbin\0", b".rodata.fat\0");
     let bundle = fixture("bundles/plain.hipfb");
-    let with_no_wrappers = host(BinaryFormat::Elf, ".mine", &[("", &bundle), ("", &[0; 9]), ("", &bundle)]);
+    let with_no_wrappers = host_object(BinaryFormat::Elf, ".mine", &[("", &bundle), ("", &[0; 9]), ("", &bundle)]);
     for file in [renamed, as_data, with_no_wrappers] {
         let bundles = parse(file.clone()).unwrap().bundles;
         assert!(bundles.len() == 2 && bundles.iter().all(|bundle| bundle.embedded.is_none()));
@@ -167,7 +143,7 @@ fn a_renamed_section_is_a_fat_binary_and_damage_in_it_is_an_error() {
 
 #[test]
 fn a_library_with_no_section_table_is_read_by_its_segments() {
-    let stripped = patched(patched(fixture("sample/libsample.so"), 40, &[0; 8]), 60, &[0; 4]);
+    let stripped = without_section_table(fixture("sample/libsample.so"));
     let library = parse(stripped.clone()).unwrap();
     assert!(library.bundles.len() == 2 && library.bundles.iter().all(|bundle| bundle.embedded.is_none()));
     assert!(parse(stripped[..3000].to_vec()).unwrap_err().to_string().contains("a segment is cut short"));
@@ -176,8 +152,11 @@ fn a_library_with_no_section_table_is_read_by_its_segments() {
 #[test]
 fn the_images_of_a_sycl_program_are_found_in_their_section() {
     let bundle = fixture("bundles/plain.hipfb");
-    let file =
-        host(BinaryFormat::Elf, "__CLANG_OFFLOAD_BUNDLE__sycl-amdgcn", &[("", &bundle), ("", b"names"), ("", &bundle)]);
+    let file = host_object(
+        BinaryFormat::Elf,
+        "__CLANG_OFFLOAD_BUNDLE__sycl-amdgcn",
+        &[("", &bundle), ("", b"names"), ("", &bundle)],
+    );
     let containers: Vec<_> = parse(file).unwrap().bundles.iter().map(|bundle| bundle.container).collect();
     assert_eq!(containers, [Container::Bundle; 2]);
 }
@@ -200,8 +179,7 @@ fn a_code_object_between_the_functions_of_a_library_is_found() {
         __asm__(".text\n.globl between\nbetween: .incbin \"k.hsaco\"\n.p2align 4");
         int after(int x) { return x + 2; }"#;
     let sandbox = Sandbox::new().with("k.c", source).with("k.hsaco", fixture("objects/kernels-gfx90a.hsaco"));
-    let arguments = ["-shared", "-fPIC", "-fasynchronous-unwind-tables", "k.c", "-o", "k.so"];
-    crate::support::Run::of(std::process::Command::new("cc").args(arguments).current_dir(sandbox.path(""))).exits(0);
+    sandbox.shell("cc -shared -fPIC -fasynchronous-unwind-tables k.c -o k.so").exits(0);
     let bundles = parse(sandbox.read("k.so")).unwrap().bundles;
     assert_eq!(bundles[0].section.as_deref(), Some(".text"));
     assert_eq!(bundles[0].embedded.as_ref().unwrap().symbol.as_deref(), Some("between"));

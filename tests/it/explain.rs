@@ -1,25 +1,26 @@
 //! `gfxbin explain`.
-#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a helper that fails should fail its test")]
 
 use gfxbin::code_object::CodeObject;
 
 use crate::{
-    gate::{tensile_directory, uneven_library},
-    support::{Run, Sandbox, bundle_of, fixture, gfxbin, object_for, patched, snapshot},
+    binaries::{bundle_for, bundle_of, patched, relabelled_for, tensile_directory, uneven_library},
+    support::{Sandbox, fixture, gfxbin, snapshot, texts},
 };
 
 fn built_for(processors: &[&str]) -> Sandbox {
-    let objects: Vec<_> = processors.iter().map(|processor| object_for(processor)).collect();
-    Sandbox::new()
-        .with("k", bundle_of(&processors.iter().zip(&objects).map(|(id, it)| (*id, &**it)).collect::<Vec<_>>()))
+    Sandbox::new().with("k", bundle_for(processors, relabelled_for))
 }
 
 /// The verdict, and the settings of the fixes that change the environment.
 fn advice(sandbox: &Sandbox, variables: &str, arguments: &str) -> String {
     let answer = sandbox.gfxbin_under(variables, &format!("explain {arguments} --format json")).json();
-    let fixes = answer.get("fixes").unwrap().as_array().unwrap().iter().filter(|fix| fix["kind"] != "rebuild");
-    let settings = fixes.flat_map(|fix| fix["settings"].as_array().unwrap());
-    let words: Vec<_> = answer.get("verdict").into_iter().chain(settings).map(|it| it.as_str().unwrap()).collect();
+    let mut words = vec![answer["verdict"].as_str().unwrap().to_owned()];
+    for fix in answer["fixes"].as_array().unwrap() {
+        if fix["kind"] != "rebuild" {
+            words.extend(texts(&fix["settings"], ""));
+        }
+    }
     words.join(" ")
 }
 
@@ -106,7 +107,7 @@ fn an_override_is_suggested_only_within_one_instruction_set() {
 
 #[test]
 fn an_override_needs_the_registers_too() {
-    let code = object_for("gfx1100");
+    let code = relabelled_for("gfx1100");
     let object = CodeObject::parse(&code).unwrap();
     let kernel = object.metadata().unwrap().kernels.into_iter().find(|it| it.max_flat_workgroup_size == Some(1024));
     let descriptor = object.descriptor(&object.symbols().unwrap(), &kernel.unwrap()).unwrap();
@@ -157,19 +158,17 @@ fn every_container_is_explained() {
         gfxbin(&format!("explain {file} --gpu gfx1100")).exits(0);
         assert_eq!(gfxbin(&format!("explain {file} --gpu gfx1201 --format json")).exits(1).json()["verdict"], "fails");
     }
-    let show = |runs: [Run; 6]| runs.map(|run| run.to_string()).join("\n\n");
+
     let split = Sandbox::new().with("lib/libdemo.so", fixture("kpack/lib/libdemo.so"));
-    snapshot!(
-        "containers",
-        show([
-            gfxbin("explain containers/libopenmp.so --gpu gfx942"),
-            gfxbin("explain containers/vector-gfx90a.bc --gpu gfx90a"),
-            gfxbin("explain containers/vector.spv --gpu gfx1201"),
-            gfxbin("explain kpack/lib --gpu gfx942 --gpu gfx1100 --rocm 7.14"),
-            split.gfxbin("explain lib --gpu gfx942"),
-            tensile_directory().gfxbin("explain library --gpu gfx1102"),
-        ])
-    );
+    let runs = [
+        gfxbin("explain containers/libopenmp.so --gpu gfx942"),
+        gfxbin("explain containers/vector-gfx90a.bc --gpu gfx90a"),
+        gfxbin("explain containers/vector.spv --gpu gfx1201"),
+        gfxbin("explain kpack/lib --gpu gfx942 --gpu gfx1100 --rocm 7.14"),
+        split.gfxbin("explain lib --gpu gfx942"),
+        tensile_directory().gfxbin("explain library --gpu gfx1102"),
+    ];
+    snapshot!("containers", runs.map(|run| run.to_string()).join("\n\n"));
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -181,12 +180,11 @@ fn shared_libraries_are_followed_without_running_the_program() {
         .with("lib/.keep", "");
     let link = |arguments: &str| {
         let common = "empty.c -Wl,--no-as-needed,--allow-shlib-undefined,-rpath-link,deep -Ldeep -Llib";
-        let mut cc = std::process::Command::new("cc");
-        Run::of(cc.current_dir(sandbox.path("")).args(common.split(' ').chain(arguments.split(' ')))).exits(0)
+        sandbox.shell(&format!("cc {common} {arguments}")).exits(0)
     };
     link("-shared -o lib/libmiddle.so -lsample");
-    link("-o inherits -lmiddle -Wl,--disable-new-dtags,-rpath,$ORIGIN/lib:$ORIGIN/deep");
-    link("-o own -lmiddle -Wl,--enable-new-dtags,-rpath,$ORIGIN/lib:$ORIGIN/deep");
+    link("-o inherits -lmiddle -Wl,--disable-new-dtags,-rpath,'$ORIGIN/lib:$ORIGIN/deep'");
+    link("-o own -lmiddle -Wl,--enable-new-dtags,-rpath,'$ORIGIN/lib:$ORIGIN/deep'");
 
     snapshot!("dependency", sandbox.gfxbin("explain inherits --gpu gfx1201").exits(1));
     // RUNPATH, unlike RPATH, does not reach a dependency's dependencies.

@@ -1,50 +1,12 @@
 //! The release gate: coverage, ROCm releases, and kernels that are kept beside a library.
-#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 use std::io::Write;
 
 use crate::{
+    binaries::{bundle_for, bundle_of, compiled_for, relabelled_for, replaced, uneven_library},
     packages::{aks2, zip},
-    support::{Run, Sandbox, bundle_of, command, fixture, gfxbin, object_for, patched, replaced, snapshot, testdata},
+    support::{Run, Sandbox, command, fixture, gfxbin, snapshot, testdata},
 };
-
-/// `rule: message` of each finding.
-fn findings(run: &Run) -> Vec<String> {
-    let line =
-        |it: &serde_json::Value| format!("{}: {}", it["rule"].as_str().unwrap(), it["message"].as_str().unwrap());
-    run.json().get("findings").unwrap().as_array().unwrap().iter().map(line).collect()
-}
-
-fn check(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
-    findings(&sandbox.gfxbin(&format!("validate {arguments} --format json")))
-}
-
-fn object(target: &str) -> Vec<u8> {
-    fixture(&format!("objects/kernels-{target}.hsaco"))
-}
-
-/// The sample library, with gfx942 gone from its second bundle.
-pub fn uneven_library() -> Vec<u8> {
-    let library = fixture("sample/libsample.so");
-    let entry = memchr::memmem::rfind(&library, b"hipv4-amdgcn-amd-amdhsa--gfx942").unwrap();
-    patched(library, entry, b"host-x86_64-unknown-linux-gnu--")
-}
-
-/// A lazy Tensile directory for gfx1100, and for gfx90a with XNACK off.
-pub fn tensile_directory() -> Sandbox {
-    [("gfx1100", "gfx1100", ""), ("gfx90a", "gfx90a_xnack-", "-xnack-")].into_iter().fold(
-        Sandbox::new(),
-        |sandbox, (processor, code, suffix)| {
-            let shard = format!("TensileLibrary_SS_{processor}");
-            let index = [&b"\x81\xa5value\xd9"[..], &[u8::try_from(shard.len()).unwrap()], shard.as_bytes()].concat();
-            sandbox
-                .with(&format!("library/TensileLibrary_lazy_{processor}.dat"), index)
-                .with(&format!("library/{shard}.dat"), b"\x80")
-                .with(&format!("library/{shard}.co"), object(processor))
-                .with(&format!("library/Kernels.so-000-{processor}{suffix}.hsaco"), object(code))
-        },
-    )
-}
 
 #[test]
 fn required_targets_are_read_as_build_systems_write_them() {
@@ -63,8 +25,8 @@ fn required_targets_are_read_as_build_systems_write_them() {
 
 #[test]
 fn a_bare_processor_is_that_gpu_as_it_runs_by_default() {
-    let of = |file: &str, target| Sandbox::new().with("k", bundle_of(&[(target, &object(file))]));
-    let (off, on) = (of("gfx90a_xnack-", "gfx90a:xnack-"), of("gfx90a_xnack+", "gfx90a:xnack+"));
+    let [off, on] =
+        ["gfx90a:xnack-", "gfx90a:xnack+"].map(|target| Sandbox::new().with("k", bundle_for(&[target], compiled_for)));
     off.gfxbin("validate k --require gfx90a").exits(0);
     off.gfxbin("validate k --require gfx90a:xnack+").exits(1);
     snapshot!("xnack", on.gfxbin("validate k --require gfx90a").exits(1));
@@ -73,9 +35,10 @@ fn a_bare_processor_is_that_gpu_as_it_runs_by_default() {
 #[test]
 fn generic_code_and_spirv_cover_only_in_releases_that_take_them() {
     let spirv = fixture("containers/vector.spv");
-    let sandbox = Sandbox::new()
-        .with("generic", bundle_of(&[("gfx11-generic", &object("gfx11-generic"))]))
-        .with("spirv", bundle_of(&[("gfx90a", &object("gfx90a")), ("hip-spirv64-amd-amdhsa--amdgcnspirv", &spirv)]));
+    let sandbox = Sandbox::new().with("generic", bundle_of(&[("gfx11-generic", &compiled_for("gfx11-generic"))])).with(
+        "spirv",
+        bundle_of(&[("gfx90a", &compiled_for("gfx90a")), ("hip-spirv64-amd-amdhsa--amdgcnspirv", &spirv)]),
+    );
     sandbox.gfxbin("validate generic spirv --require gfx1102,gfx1152,gfx11-generic").exits(0);
     sandbox.gfxbin("validate generic spirv --require gfx1102 --rocm 6.4").exits(0);
     sandbox.gfxbin("validate spirv --rocm 6.3").exits(0);
@@ -85,7 +48,7 @@ fn generic_code_and_spirv_cover_only_in_releases_that_take_them() {
         ("spirv --require gfx1102 --rocm 6.3", "runtime-too-old: ROCm 6.3 cannot read SPIR-V in this bundle"),
         ("generic --require gfx1200", "target-missing: there is no code for the required gfx1200"),
     ] {
-        assert_eq!(check(&sandbox, arguments), [finding]);
+        assert_eq!(sandbox.findings(arguments), [finding]);
     }
 }
 
@@ -100,7 +63,7 @@ fn a_release_that_is_too_old_is_told_what_it_cannot_read() {
 fn odd_bundles_are_named_by_their_kernels() {
     let sandbox = Sandbox::new().with("lib.so", uneven_library());
     snapshot!("uneven", sandbox.gfxbin("validate lib.so").exits(0));
-    let required = check(&sandbox, "lib.so --require gfx942");
+    let required = sandbox.findings("lib.so --require gfx942");
     assert_eq!(required, ["target-missing: 1 of 2 bundles has no code for the required gfx942"]);
 }
 
@@ -118,7 +81,7 @@ fn other_libraries_are_no_gap_and_an_unreadable_one_never_passes() {
 
 #[test]
 fn valid_files_that_runtimes_mishandle_are_warned_of() {
-    let code = object("gfx90a");
+    let code = compiled_for("gfx90a");
     let ids: Vec<String> = (1400..1490).map(|number| format!("openmp-nvptx64-nvidia-cuda--sm_{number}")).collect();
     let long: Vec<(&str, &[u8])> = ids.iter().map(|id| (id.as_str(), &b"x"[..])).chain([("gfx90a", &*code)]).collect();
     let v2 = fixture("bundles/zstd-v2.hipfb");
@@ -132,7 +95,7 @@ fn valid_files_that_runtimes_mishandle_are_warned_of() {
     let hash = <md5::Md5 as md5::Digest>::digest(&with_magic);
     let sandbox = Sandbox::new()
         .with("spelling", bundle_of(&[("hip-amdgcn-amd-amdhsa-gfx90a", &code)]))
-        .with("rivals", bundle_of(&[("gfx90a", &code), ("gfx90a:xnack-", &object("gfx90a_xnack-"))]))
+        .with("rivals", bundle_of(&[("gfx90a", &code), ("gfx90a:xnack-", &compiled_for("gfx90a:xnack-"))]))
         .with("long", bundle_of(&long))
         .with("v1", [b"CCOB\x01\0", &v2[6..8], &v2[12..]].concat())
         .with("magic", [&b"CCOB\x02\0\0\0"[..], &total, &inflated, &hash[..8], &stream].concat());
@@ -157,7 +120,7 @@ fn a_split_library_is_checked_with_its_archives_across_wheels() {
         sandbox.gfxbin("validate host.whl gfx942.whl gfx1100.whl --require gfx942,gfx1100 --format json").exits(0);
     assert_eq!(whole.json()["summary"]["stubs_decoded"], 2);
     assert_eq!(
-        check(&sandbox, "host.whl gfx942.whl --require gfx942,gfx1100"),
+        sandbox.findings("host.whl gfx942.whl --require gfx942,gfx1100"),
         ["target-missing: there is no code for the required gfx1100"]
     );
     sandbox.gfxbin("validate gfx942.whl gfx1100.whl --require gfx942,gfx1100").exits(0);
@@ -166,52 +129,17 @@ fn a_split_library_is_checked_with_its_archives_across_wheels() {
 }
 
 #[test]
-fn a_tensile_directory_needs_an_index_and_every_file_that_it_names() {
-    let sandbox = tensile_directory();
-    sandbox.gfxbin("validate library --require gfx90a,gfx1100").exits(0);
-    assert_eq!(
-        check(&sandbox, "library --require gfx90a:xnack+"),
-        ["target-missing: the Tensile library has no usable code for the required gfx90a:xnack+"]
-    );
-    for lost in ["TensileLibrary_lazy_gfx1100.dat", "TensileLibrary_SS_gfx90a.co"] {
-        std::fs::remove_file(sandbox.path(&format!("library/{lost}"))).unwrap();
-    }
-    snapshot!("tensile", sandbox.gfxbin("validate library --require gfx90a,gfx1100").exits(1));
-    sandbox.gfxbin("validate library/TensileLibrary_SS_gfx1100.co --require gfx1100").exits(0);
-}
-
-#[test]
-fn tensile_indexes_may_be_compressed_or_yaml_and_must_be_whole() {
-    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-    zlib.write_all(b"\x81\xa1v\xb7TensileLibrary_fallback").unwrap();
-    for (name, index, status) in [
-        ("dat.zlib", zlib.finish().unwrap(), 1),
-        ("yaml", b"library: {type: Placeholder, value: TensileLibrary_fallback}\n".to_vec(), 1),
-        ("dat", b"\x82\xa1v".to_vec(), 2),
-    ] {
-        let sandbox = Sandbox::new()
-            .with(&format!("library/gfx1100/TensileLibrary_lazy_gfx1100.{name}"), index)
-            .with("library/gfx1100/Kernels.so-000-gfx1100.hsaco", object("gfx1100"));
-        sandbox.gfxbin("validate library --require gfx1100").exits(status);
-        let sandbox = sandbox.with("library/gfx1100/TensileLibrary_fallback.dat", b"\x80");
-        sandbox.gfxbin("validate library --require gfx1100").exits(status);
-        let sandbox = sandbox.with("library/gfx1100/TensileLibrary_fallback_gfx1100.hsaco", object("gfx1100"));
-        sandbox.gfxbin("validate library --require gfx1100").exits(if status == 2 { 2 } else { 0 });
-    }
-}
-
-#[test]
 fn files_for_one_processor_each_cover_a_gpu_together() {
-    let images = |processor| aks2(&[("attention", &object_for(processor))]);
+    let images = |processor| aks2(&[("attention", &relabelled_for(processor))]);
     let wheel = zip(&[
         ("t/aotriton.images/amd-gfx110x/flash/k.aks2", &images("gfx1101")),
         ("t/aotriton.images/amd-gfx103x/flash/k.zip", &zip(&[("k.aks2", &images("gfx1030"))])),
-        ("t/triton/1f/k.hsaco", &object_for("gfx1101")),
-        ("t/triton/2e/k.hsaco", &object_for("gfx1030")),
-        ("t/triton/3d/k.hsaco", &object_for("gfx1100")),
-        ("t/asm/a.co", &object_for("gfx1101")),
-        ("t/asm/b.co", &object_for("gfx1030")),
-        ("t/asm/c.co", &object_for("gfx1100")),
+        ("t/triton/1f/k.hsaco", &relabelled_for("gfx1101")),
+        ("t/triton/2e/k.hsaco", &relabelled_for("gfx1030")),
+        ("t/triton/3d/k.hsaco", &relabelled_for("gfx1100")),
+        ("t/asm/a.co", &relabelled_for("gfx1101")),
+        ("t/asm/b.co", &relabelled_for("gfx1030")),
+        ("t/asm/c.co", &relabelled_for("gfx1100")),
     ]);
     let sandbox = Sandbox::new().with("t.whl", wheel);
     sandbox.gfxbin("validate t.whl --require gfx1030,gfx1101").exits(0);

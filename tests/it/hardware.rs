@@ -1,7 +1,10 @@
 //! Finding out which GPUs there are, and `gpus`.
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
-use crate::support::{Run, Sandbox, command, fixture, gfxbin, snapshot, testdata};
+use crate::{
+    binaries::utf16,
+    support::{Run, Sandbox, command, fixture, gfxbin, snapshot, testdata},
+};
 
 fn sample() -> Sandbox {
     Sandbox::new().with("lib.so", fixture("sample/libsample.so"))
@@ -9,18 +12,23 @@ fn sample() -> Sandbox {
 
 /// `index=target` for each GPU.
 fn gpus(run: &Run) -> String {
-    let line = |gpu: &serde_json::Value| format!("{}={}", gpu["index"], gpu["target"].as_str().unwrap());
-    run.json().get("gpus").unwrap().as_array().unwrap().iter().map(line).collect::<Vec<_>>().join(" ")
+    let mut gpus = Vec::new();
+    for gpu in run.json().get("gpus").unwrap().as_array().unwrap() {
+        gpus.push(format!("{}={}", gpu["index"], gpu["target"].as_str().unwrap()));
+    }
+    gpus.join(" ")
 }
 
 /// A sysfs tree with a CPU at node 0, and a GPU for each node, `gfx_target_version` and `capability`.
-fn with_sysfs(sandbox: Sandbox, nodes: &[(u32, u32, u32)]) -> Sandbox {
-    nodes.iter().chain(&[(0, 0, 0)]).fold(sandbox, |sandbox, (node, version, capability)| {
+fn with_sysfs(mut sandbox: Sandbox, nodes: &[(u32, u32, u32)]) -> Sandbox {
+    for (node, version, capability) in nodes.iter().chain(&[(0, 0, 0)]) {
         let simds = if *version == 0 { 0 } else { 96 };
-        let text =
-            format!("cpu_cores_count 0\nsimd_count {simds}\ngfx_target_version {version}\ncapability {capability}\nunique_id {node}\n");
-        sandbox.with(&format!("sys/class/kfd/kfd/topology/nodes/{node}/properties"), text)
-    })
+        let text = format!(
+            "cpu_cores_count 0\nsimd_count {simds}\ngfx_target_version {version}\ncapability {capability}\nunique_id {node}\n"
+        );
+        sandbox = sandbox.with(&format!("sys/class/kfd/kfd/topology/nodes/{node}/properties"), text);
+    }
+    sandbox
 }
 
 #[test]
@@ -54,7 +62,7 @@ fn rocminfo_is_read_however_it_was_saved() {
         ("no indentation", lines(|line| Some(format!("{}\n", line.trim())))),
         ("quoted", lines(|line| Some(format!("> {line}\n")))),
         ("grep gfx", lines(|line| line.contains("gfx").then(|| format!("{line}\n")))),
-        ("UTF-16", format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("UTF-16", utf16(&text)),
     ] {
         let run = sample().with("info", bytes).gfxbin("explain lib.so --rocminfo info --format json");
         assert_eq!(gpus(&run), "0=gfx1036 1=gfx1100", "{variant}");
@@ -95,18 +103,18 @@ fn sysfs_and_the_environment_give_what_the_runtime_sees() {
     let retrying = with_sysfs(sample(), instinct).with("sys/module/amdgpu/parameters/noretry", "0\n");
     assert_eq!(gpus(&retrying.gfxbin("explain lib.so --sysfs sys --format json")), "0=gfx90a:sramecc+:xnack+");
 
-    let errors = [
+    let mut errors = String::new();
+    for (nodes, variables) in [
         (&[][..], ""),
         (instinct, "HSA_OVERRIDE_GFX_VERSION=gfx90a"),
         (instinct, "HSA_OVERRIDE_GFX_VERSION=10.3.9"),
         (instinct, "HSA_OVERRIDE_GFX_VERSION="),
         (instinct, "HIP_VISIBLE_DEVICES=-1"),
         (instinct, "ROCR_VISIBLE_DEVICES="),
-    ];
-    let error = |(nodes, variables)| {
-        with_sysfs(sample(), nodes).gfxbin_under(variables, "explain lib.so --sysfs sys").exits(2).stderr
-    };
-    snapshot!("no_gpu", errors.map(error).concat());
+    ] {
+        errors += &with_sysfs(sample(), nodes).gfxbin_under(variables, "explain lib.so --sysfs sys").exits(2).stderr;
+    }
+    snapshot!("no_gpu", errors);
 }
 
 #[test]

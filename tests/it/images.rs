@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 
 use crate::{
+    binaries::{in_rodata, patched, relabelled_for},
     packages::{Files, gzip, tar, zip, zstd},
-    support::{Sandbox, fixture, object_for, patched},
+    support::{Sandbox, fixture, texts},
 };
 
 /// The files of an OCI layout or of `docker save`.
@@ -22,10 +23,12 @@ impl Layout {
 
     fn image(&mut self, architecture: &str, layers: &[Files<'_>]) -> Value {
         let compressors = [gzip, <[u8]>::to_vec, zstd];
-        let stored = layers.iter().zip(compressors.iter().cycle()).map(|(layer, compress)| compress(&tar(layer)));
-        let layers: Vec<Value> = stored.map(|layer| self.blob(layer)).collect();
+        let mut blobs = Vec::new();
+        for (layer, compress) in layers.iter().zip(compressors.iter().cycle()) {
+            blobs.push(self.blob(compress(&tar(layer))));
+        }
         let config = self.blob(json!({ "os": "linux", "architecture": architecture }).to_string().into());
-        self.blob(json!({ "config": config, "layers": layers }).to_string().into())
+        self.blob(json!({ "config": config, "layers": blobs }).to_string().into())
     }
 
     fn with_index(mut self, manifests: &[Value]) -> Self {
@@ -42,7 +45,10 @@ impl Layout {
 
     fn docker(layers: &[Files<'_>]) -> Self {
         let names: Vec<String> = (0..layers.len()).map(|number| format!("{}/layer.tar", 9 - number)).collect();
-        let mut files: Vec<_> = names.iter().cloned().zip(layers.iter().map(|layer| tar(layer))).rev().collect();
+        let mut files = Vec::new();
+        for (name, layer) in names.iter().zip(layers).rev() {
+            files.push((name.clone(), tar(layer)));
+        }
         files.push(("manifest.json".into(), json!([{ "Config": "c.json", "Layers": names }]).to_string().into()));
         Self(files)
     }
@@ -56,23 +62,21 @@ impl Layout {
     }
 
     fn directory(&self) -> Sandbox {
-        self.0.iter().fold(Sandbox::new(), |sandbox, (name, data)| sandbox.with(&format!("x/{name}"), data))
+        Sandbox::new().with_tree("x", &self.0)
     }
 }
 
 /// Each file of the input `x`, with its first target.
 fn contents(sandbox: &Sandbox) -> Vec<String> {
     let listing = sandbox.gfxbin("list x --format json").exits(0).json();
-    let line = |file: &Value| {
-        let text = |pointer| file.pointer(pointer).and_then(Value::as_str).unwrap();
-        format!("{} {}", text("/path"), text("/targets/0/target"))
-    };
-    listing.get("files").and_then(Value::as_array).unwrap().iter().map(line).collect()
+    let files = listing.get("files").unwrap();
+    let (paths, targets) = (texts(files, "/path"), texts(files, "/targets/0/target"));
+    paths.iter().zip(targets).map(|(path, target)| format!("{path} {target}")).collect()
 }
 
 #[test]
 fn later_layers_replace_and_delete_in_every_form_of_image() {
-    let (old, new) = (&object_for("gfx1030"), &object_for("gfx1100"));
+    let (old, new) = (&relabelled_for("gfx1030"), &relabelled_for("gfx1100"));
     let layers: &[Files<'_>] = &[
         &[
             ("usr/lib/kept", old),
@@ -125,8 +129,8 @@ fn later_layers_replace_and_delete_in_every_form_of_image() {
 #[test]
 fn of_several_platforms_one_is_read_and_named() {
     let mut layout = Layout::default();
-    let arm = layout.image("arm64", &[&[("k", &object_for("gfx1030"))]]);
-    let x86 = layout.image("amd64", &[&[("k", &object_for("gfx1100"))]]);
+    let arm = layout.image("arm64", &[&[("k", &relabelled_for("gfx1030"))]]);
+    let x86 = layout.image("amd64", &[&[("k", &relabelled_for("gfx1100"))]]);
     let not_saved = json!({ "digest": "sha256:0", "platform": { "os": "linux", "architecture": "s390x" } });
     let index = layout.blob(json!({ "manifests": [arm, not_saved, x86] }).to_string().into());
     let sandbox = layout.with_index(&[index]).tar();
@@ -137,7 +141,7 @@ fn of_several_platforms_one_is_read_and_named() {
 
 #[test]
 fn a_layer_that_is_missing_or_damaged_is_an_error() {
-    let whole = || Layout::oci(&[&[("k", &object_for("gfx1030"))]]);
+    let whole = || Layout::oci(&[&[("k", &relabelled_for("gfx1030"))]]);
     let (mut missing, mut cut) = (whole(), whole());
     missing.0.remove(2);
     cut.0[2].1.truncate(900);
@@ -171,11 +175,12 @@ fn kpack_archives_are_found_through_the_links_of_the_image_and_never_outside_it(
 
 #[test]
 fn a_tensile_directory_is_found_through_the_links_of_the_image_and_never_outside_it() {
-    let user = crate::embedded::in_rodata(&[("", b"\0ROCBLAS_TENSILE_LIBPATH\0TensileLibrary\0")]);
+    let user = in_rodata(&[("", b"\0ROCBLAS_TENSILE_LIBPATH\0TensileLibrary\0")]);
+    // `e_type` makes it a shared library.
     let library = [patched(user, 16, &[3]), fixture("bundles/plain.hipfb")].concat();
     let files: Files<'_> = &[
         ("share/library/TensileLibrary_gfx1100.dat", b"\x80"),
-        ("share/library/Kernels.so-000-gfx1100.hsaco", &object_for("gfx1100")),
+        ("share/library/Kernels.so-000-gfx1100.hsaco", &relabelled_for("gfx1100")),
     ];
     let is_missing = |layers: &[Files<'_>], others: &str| {
         let elsewhere: Vec<_> =

@@ -3,13 +3,13 @@
 use gfxbin::{Inputs, MemoryBudget, bundle::compressed::HashCheck};
 
 use crate::{
-    packages::{aks2, bzip2, cpio, deb, gzip, rpm, tar, xz, zip, zip_with, zstd},
-    support::{Run, Sandbox, command, fixture, patched, snapshot, testdata},
+    binaries::patched,
+    packages::{aks2, ar_header, bzip2, cpio, deb, gzip, rpm, tar, xz, zip, zip_with, zstd},
+    support::{Run, Sandbox, command, fixture, snapshot, testdata, texts},
 };
 
 fn listed(run: &Run) -> Vec<String> {
-    let files = run.json().get("files").and_then(|files| files.as_array().cloned()).unwrap_or_default();
-    files.iter().filter_map(|file| file["path"].as_str().map(str::to_owned)).collect()
+    texts(run.json().get("files").unwrap_or_default(), "/path")
 }
 
 fn list(name: &str, package: &[u8]) -> Run {
@@ -57,9 +57,12 @@ fn packages_nest_up_to_the_limit() {
     let run = list("all.zip", &zip(&[("build.tgz", &inner)])).exits(0);
     assert_eq!(listed(&run), ["all.zip!/build.tgz!/dist/x.whl!/pkg/lib.so"]);
 
-    let nested = |depth| (0..depth).fold(library.clone(), |inner, _| zip(&[("z", &inner)]));
-    assert_eq!(listed(&list("z", &nested(8)).exits(0)).len(), 1);
-    snapshot!("too_deep", list("z", &nested(9)).exits(2).stderr);
+    let mut nested = library;
+    for _ in 0..8 {
+        nested = zip(&[("z", &nested)]);
+    }
+    assert_eq!(listed(&list("z", &nested).exits(0)).len(), 1);
+    snapshot!("too_deep", list("z", &zip(&[("z", &nested)])).exits(2).stderr);
 }
 
 #[test]
@@ -136,9 +139,10 @@ fn a_member_named_outside_its_package_is_unbundled_inside_the_output() {
 #[test]
 fn each_file_is_read_once_however_many_links_lead_to_it() {
     let library = fixture("sample/libsample.so");
-    let sandbox = ["tree/lib/libx.so.1", "outside/liby.so", "store/libz.so", "unrelated.so"]
-        .into_iter()
-        .fold(Sandbox::new(), |sandbox, name| sandbox.with(name, &library));
+    let mut sandbox = Sandbox::new();
+    for name in ["tree/lib/libx.so.1", "outside/liby.so", "store/libz.so", "unrelated.so"] {
+        sandbox = sandbox.with(name, &library);
+    }
     std::fs::hard_link(sandbox.path("tree/lib/libx.so.1"), sandbox.path("tree/lib/same.so")).unwrap();
     for (link, to) in [
         ("lib/libx.so", "libx.so.1"),
@@ -170,7 +174,7 @@ fn a_link_that_cannot_be_followed_is_an_error_and_a_dangling_one_is_news_only_fo
 #[test]
 fn a_thin_archive_leads_to_its_members() {
     let object = fixture("hosts/vector.o");
-    let archive = format!("!<thin>\n{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", "v.o/", 0, 0, 0, 644, object.len());
+    let archive = format!("!<thin>\n{}", ar_header("v.o/", object.len()));
     let sandbox = Sandbox::new().with("lib/thin.a", archive);
     assert!(sandbox.gfxbin("list lib/thin.a").exits(2).stderr.contains("names lib/v.o, which is not a file"));
     let run = sandbox.with("lib/v.o", object).gfxbin("list lib/thin.a --format json").exits(0);
@@ -189,6 +193,7 @@ fn aotriton_images_are_read_from_aks2_files_alone_or_in_a_zip() {
 fn an_rpm_may_leave_its_names_and_sizes_to_its_header() {
     let library = fixture("sample/libsample.so");
     let size = (library.len() as u64).to_be_bytes();
+    // Modes, inodes, the directory of each file, its name, the directories, and sizes.
     let tags: &[(u32, u32, &[u8])] = &[
         (1030, 3, &[0o40_755_u16, 0o100_644, 0o100_644].map(u16::to_be_bytes).concat()),
         (1096, 3, &[1_u32, 2, 2].map(u32::to_be_bytes).concat()),
@@ -243,18 +248,15 @@ fn a_file_that_is_not_what_it_is_named_is_mentioned_and_an_ordinary_one_is_not()
         ("c/index.html", b"<html>"),
         ("c/manifest.json", b"{\"name\": \"an extension\"}"),
     ];
-    let mut sandbox = Sandbox::new().with("x.tgz", gzip(&tar(files))).with("x.zip", zip(files));
-    for (name, data) in files {
-        sandbox = sandbox.with(&format!("x/{name}"), data);
-    }
+    let sandbox = Sandbox::new().with("x.tgz", gzip(&tar(files))).with("x.zip", zip(files)).with_tree("x", files);
     let not_read = |input: &str| {
         let report = sandbox.gfxbin(&format!("list {input} --format json")).json();
         assert_eq!(report["errors"], serde_json::json!([]));
-        let line = |file: &serde_json::Value| {
-            let path = file["path"].as_str().unwrap().split_once('/').unwrap().1;
-            format!("{} {path}: {}\n", file["kind"], file["reason"].as_str().unwrap())
-        };
-        let mut lines: Vec<String> = report["not_read"].as_array().unwrap().iter().map(line).collect();
+        let mut lines = Vec::new();
+        for file in report["not_read"].as_array().unwrap() {
+            let (_, path) = file["path"].as_str().unwrap().split_once('/').unwrap();
+            lines.push(format!("{} {path}: {}\n", file["kind"], file["reason"].as_str().unwrap()));
+        }
         lines.sort();
         lines.concat()
     };

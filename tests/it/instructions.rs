@@ -100,8 +100,12 @@ fn with_the_rules_allowed_nothing_is_decoded() {
 #[test]
 fn a_stub_on_one_target_is_a_note_for_that_target() {
     let report = gfxbin("validate code/study.hipfb --notes --format json").exits(0).json();
-    let stubs = report["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == "stub-kernel");
-    let stubs: Vec<_> = stubs.map(|finding| json!([finding["targets"], finding["kernels"]])).collect();
+    let mut stubs = Vec::new();
+    for finding in report["findings"].as_array().unwrap() {
+        if finding["rule"] == "stub-kernel" {
+            stubs.push(json!([finding["targets"], finding["kernels"]]));
+        }
+    }
     assert_eq!(stubs, [json!([["gfx1100"], ["tuned"]]), json!([["gfx1100"], ["attend"]])]);
 }
 

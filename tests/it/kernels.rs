@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, fixture, gfxbin, replaced, snapshot};
+use crate::{
+    binaries::{MACHINE_OFFSET, replaced},
+    support::{Sandbox, fixture, gfxbin, snapshot},
+};
 
 #[test]
 fn the_table_fits_80_columns() {
@@ -36,7 +39,7 @@ fn every_code_object_version_gives_its_kernels() {
 #[test]
 fn a_processor_newer_than_the_table_is_named_by_its_metadata() {
     let mut object = replaced(fixture("objects/kernels-gfx1100.hsaco"), b"--gfx1100", b"--gfx1499");
-    object[48] = 0xfe;
+    object[MACHINE_OFFSET] = 0xfe;
     let sandbox = Sandbox::new().with("new.hsaco", object);
     let kernel = &sandbox.gfxbin("kernels new.hsaco --format json").exits(0).json()["kernels"][0];
     assert_eq!((&kernel["target"], &kernel["occupancy"]), (&json!("gfx1499"), &json!(null)));

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, bundle_of, fixture, gfxbin, object_for, snapshot};
+use crate::{
+    binaries::{bundle_for, bundle_of, compiled_for, relabelled_for, uneven_library, without_section_table},
+    support::{Sandbox, column, fixture, gfxbin, snapshot},
+};
 
 #[test]
 fn a_library_is_a_few_lines() {
@@ -34,9 +37,7 @@ fn every_host_format_yields_its_bundles_whatever_its_suffix() {
 
 #[test]
 fn a_library_without_a_section_table_is_still_read() {
-    let mut library = fixture("sample/libsample.so");
-    library[0x28..0x30].fill(0);
-    library[0x3c..0x40].fill(0);
+    let library = without_section_table(fixture("sample/libsample.so"));
     let listing = Sandbox::new().with("lib.so", library).gfxbin("list lib.so --format json").exits(0).json();
     assert_eq!(listing["files"][0]["bundles"].as_array().unwrap().len(), 2);
 }
@@ -51,9 +52,8 @@ fn bundles_are_walked_by_length_at_any_alignment() {
         fixture("bundles/plain.hipfb"),
     ];
     let listing = Sandbox::new().with("run", run.concat()).gfxbin("list run --format json").exits(0).json();
-    let bundles = listing["files"][0]["bundles"].as_array().unwrap();
-    let offsets: Vec<_> = bundles.iter().map(|bundle| bundle["offset"].clone()).collect();
-    assert_eq!(offsets, [0, run[0].len() + 3, run[0].len() + 3 + run[2].len()]);
+    let bundles = &listing["files"][0]["bundles"];
+    assert_eq!(column(bundles, "/offset"), [0, run[0].len() + 3, run[0].len() + 3 + run[2].len()]);
     assert_eq!(bundles[0]["entries"][0]["target"], "gfx9999");
 }
 
@@ -78,18 +78,15 @@ fn version_2_is_listed_with_its_target() {
 
 #[test]
 fn many_files_make_a_matrix_that_shows_each_gap() {
-    let object = |target: &str| fixture(&format!("objects/kernels-{target}.hsaco"));
-    let sandbox = Sandbox::new()
+    let mut sandbox = Sandbox::new()
         .with("lib/whole.so", fixture("sample/libsample.so"))
-        .with("lib/uneven.so", crate::gate::uneven_library())
+        .with("lib/uneven.so", uneven_library())
         .with("lib/mixed.so", fixture("hosts/libmixed.so"))
-        .with(
-            "lib/k.hipfb",
-            bundle_of(&[("gfx90a:xnack+", &object("gfx90a_xnack+")), ("gfx11-generic", &object("gfx11-generic"))]),
-        );
-    let sandbox = (0..10).fold(sandbox, |it, number| {
-        it.with(&format!("lib/asm/gfx103{}/{number}.co", number % 7), object_for(&format!("gfx103{}", number % 7)))
-    });
+        .with("lib/k.hipfb", bundle_for(&["gfx90a:xnack+", "gfx11-generic"], compiled_for));
+    for number in 0..10 {
+        let processor = format!("gfx103{}", number % 7);
+        sandbox = sandbox.with(&format!("lib/asm/{processor}/{number}.co"), relabelled_for(&processor));
+    }
     snapshot!("matrix", sandbox.gfxbin("list lib").exits(0));
     snapshot!(
         "matrix_markdown",

@@ -1,6 +1,9 @@
 //! `gfxbin explain --log`, and Python environments.
 
-use crate::support::{Sandbox, fixture, snapshot};
+use crate::{
+    binaries::utf16,
+    support::{Sandbox, fixture, snapshot},
+};
 
 #[test]
 fn the_log_gives_the_gpu_and_the_release() {
@@ -8,8 +11,8 @@ fn the_log_gives_the_gpu_and_the_release() {
         "PyTorch version: 2.8.0+rocm6.4\ngcnArchName='gfx1102'\nRuntimeError: HIP error: invalid device function\n";
     let with = |log: &[u8]| Sandbox::new().with("lib.so", fixture("sample/libsample.so")).with("log", log);
     let plain = with(log.as_bytes()).gfxbin("explain lib.so --log log").exits(1);
-    let utf16: Vec<u8> = format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for variant in [log.replace('\n', "\r\n").into_bytes(), utf16] {
+
+    for variant in [log.replace('\n', "\r\n").into_bytes(), utf16(log)] {
         assert_eq!(with(&variant).gfxbin("explain lib.so --log log").stdout, plain.stdout);
     }
     snapshot!("no_code", plain);

@@ -1,7 +1,8 @@
-//! The integration tests, as one program: each module is a topic.
+//! The integration tests, as one program. `support`, `binaries` and `packages` hold helpers; each other module is a topic.
 
 mod bad_input;
 mod baseline;
+mod binaries;
 mod bundle;
 mod bundler;
 mod code_object_rules;

@@ -1,13 +1,6 @@
 //! Help, manual pages and completions.
 
-use crate::support::{Sandbox, gfxbin, snapshot};
-
-fn subcommands() -> Vec<String> {
-    let help = gfxbin("--help").stdout;
-    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let names = lines.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
-    names.filter(|name| *name != "help").map(str::to_owned).collect()
-}
+use crate::support::{Sandbox, gfxbin, snapshot, subcommands};
 
 #[test]
 fn every_command_has_an_example_a_manual_page_and_completions() {

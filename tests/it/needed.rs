@@ -6,7 +6,10 @@ use std::{fs, path::PathBuf, process::Command};
 use gfxbin::{Inputs, input::Dependencies};
 use object::{Object, ObjectSection};
 
-use crate::support::{Run, Sandbox, fixture, patched};
+use crate::{
+    binaries::patched,
+    support::{Run, Sandbox, fixture},
+};
 
 const SETUP: &str = r"
     mkdir real farm other bin wrong; echo 'int x;' > x.c; echo 'int main() {}' > main.c
@@ -25,8 +28,8 @@ const SETUP: &str = r"
 fn libraries_are_found_where_the_dynamic_linker_finds_them() {
     let sandbox = Sandbox::new();
     let root = fs::canonicalize(sandbox.path("")).unwrap();
-    Run::of(Command::new("sh").args(["-ec", SETUP]).current_dir(&root)).exits(0);
-    let ours = |paths: Vec<PathBuf>| -> Vec<PathBuf> {
+    sandbox.shell(SETUP).exits(0);
+    let in_sandbox = |paths: Vec<PathBuf>| -> Vec<PathBuf> {
         paths.into_iter().map(|path| fs::canonicalize(path).unwrap()).filter(|path| path.starts_with(&root)).collect()
     };
     for (program, variable, value, count) in [
@@ -41,11 +44,12 @@ fn libraries_are_found_where_the_dynamic_linker_finds_them() {
         let mut traced = Command::new(root.join(program));
         traced.env_clear().env("LD_TRACE_LOADED_OBJECTS", "1").env(variable, value).current_dir(&root);
         let trace = Run::of(&mut traced).stdout;
-        let expected = ours(trace.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect());
+        let expected =
+            in_sandbox(trace.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect());
         let inputs =
             Inputs { environment: [(variable, value)].into_iter().collect(), ..(&[root.join(program)]).into() };
         let Dependencies { found, missing, unreadable } = Dependencies::of(&inputs);
-        assert_eq!((&ours(found), expected.len()), (&expected, count), "{program} with {variable}={value}");
+        assert_eq!((&in_sandbox(found), expected.len()), (&expected, count), "{program} with {variable}={value}");
         assert!(unreadable.is_empty(), "{unreadable:?}");
         assert_eq!(missing.contains("libk.so"), trace.contains("libk.so => not found"), "{program}");
     }
@@ -53,15 +57,14 @@ fn libraries_are_found_where_the_dynamic_linker_finds_them() {
 
 #[test]
 fn a_list_of_needed_libraries_that_cannot_be_read_is_a_caveat() {
-    let sandbox = Sandbox::new().with("kernels.so", fixture("sample/libsample.so"));
-    Run::of(Command::new("sh").args(["-ec", SETUP]).current_dir(sandbox.path(""))).exits(0);
+    let mut sandbox = Sandbox::new().with("kernels.so", fixture("sample/libsample.so"));
+    sandbox.shell(SETUP).exits(0);
     let caveats = |sandbox: &Sandbox| {
         let explanation = sandbox.gfxbin("explain kernels.so inherits --gpu gfx90a --format json").exits(0).json();
         explanation["caveats"].to_string()
     };
     assert!(!caveats(&sandbox).contains("cannot be read"));
 
-    let mut sandbox = sandbox;
     for name in ["real/libbare.so", "inherits"] {
         let data = sandbox.read(name);
         let file = object::File::parse(&*data).unwrap();

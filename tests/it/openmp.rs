@@ -2,7 +2,10 @@
 
 use gfxbin::launch::offload_tables;
 
-use crate::support::{Sandbox, fixture, gfxbin, patched, snapshot};
+use crate::{
+    binaries::patched,
+    support::{Sandbox, fixture, gfxbin, snapshot},
+};
 
 #[test]
 fn both_layouts_of_entries_are_read() {
@@ -13,10 +16,8 @@ fn both_layouts_of_entries_are_read() {
         variables.sort_unstable();
         assert_eq!(variables, [("large_decl_tgt_ref_ptr", 8), ("table", 32), ("weight", 8)], "{name}");
         assert_eq!(table.kernels.len(), 2, "{name}");
-        assert_eq!(
-            table.images.iter().filter(|at| bytes[usize::try_from(**at).unwrap()..].starts_with(b"\x7fELF")).count(),
-            2
-        );
+        let is_elf = |offset: &&u64| bytes[usize::try_from(**offset).unwrap()..].starts_with(b"\x7fELF");
+        assert_eq!(table.images.iter().filter(is_elf).count(), 2, "{name}");
     }
 }
 
@@ -44,9 +45,8 @@ fn what_an_image_lacks_is_named() {
 fn a_damaged_entry_is_an_error() {
     let sound = fixture("containers/openmp-19-v4");
     let sections = gfxbin::host::HostFile::parse(&sound).unwrap().sections;
-    let table =
-        usize::try_from(sections.iter().find(|section| section.name == "omp_offloading_entries").unwrap().offset)
-            .unwrap();
+    let entries = sections.iter().find(|section| section.name == "omp_offloading_entries").unwrap();
+    let table = usize::try_from(entries.offset).unwrap();
     let run = Sandbox::new().with("program", patched(sound, table + 8, &[0xee; 8])).gfxbin("validate program").exits(2);
     assert!(run.stderr.contains("the offload entry at address"), "{run}");
 }

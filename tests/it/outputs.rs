@@ -4,20 +4,14 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::{PermissionsExt, symlink},
-    process::Command,
 };
 
-use crate::support::{Run, Sandbox, fixture};
+use crate::support::{Sandbox, fixture};
 
 fn sandbox() -> Sandbox {
     Sandbox::new()
         .with("a.hsaco", fixture("objects/kernels-gfx90a.hsaco"))
         .with("in.so", fixture("sample/libsample.so"))
-}
-
-/// Runs a shell's line, in which `$0` is the program.
-fn shell(sandbox: &Sandbox, line: &str) -> Run {
-    Run::of(Command::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_gfxbin")]).current_dir(sandbox.path("")))
 }
 
 #[test]
@@ -34,7 +28,7 @@ fn an_input_is_never_written_to_however_it_is_named() {
         "$0 prune in.so --keep gfx90a -o /dev/fd/3 3>> in.so",
         "$0 unbundle a.hsaco -o - >> a.hsaco",
     ] {
-        assert!(shell(&sandbox, line).exits(2).stderr.contains("also an input"), "{line}");
+        assert!(sandbox.shell(line).exits(2).stderr.contains("also an input"), "{line}");
     }
     assert!(sandbox.read("a.hsaco") == fixture("objects/kernels-gfx90a.hsaco"));
     assert!(sandbox.read("in.so") == fixture("sample/libsample.so"));
@@ -45,7 +39,7 @@ fn an_open_descriptor_is_added_to() {
     let sandbox = sandbox();
     sandbox.gfxbin("bundle a.hsaco -o k").exits(0);
     for redirection in ["/dev/stdout >> log", "/dev/stderr 2>> log", "/dev/fd/3 3>> log"] {
-        shell(&sandbox, &format!("echo kept > log; $0 bundle a.hsaco -o {redirection}")).exits(0);
+        sandbox.shell(&format!("echo kept > log; $0 bundle a.hsaco -o {redirection}")).exits(0);
         assert!(sandbox.read("log") == [b"kept\n", &*sandbox.read("k")].concat(), "{redirection}");
     }
 }
@@ -77,7 +71,7 @@ fn a_link_to_a_file_that_is_yet_to_be_made_stays() {
 fn a_limit_on_file_size_is_an_error_and_leaves_nothing() {
     let sandbox = sandbox();
     for command in ["bundle a.hsaco -o k", "unbundle in.so -o out/deep"] {
-        assert!(shell(&sandbox, &format!("ulimit -f 1; exec $0 {command}")).exits(2).stderr.contains("too large"));
+        assert!(sandbox.shell(&format!("ulimit -f 1; exec $0 {command}")).exits(2).stderr.contains("too large"));
         assert_eq!(sandbox.names(""), ["a.hsaco", "in.so"]);
     }
 }
@@ -86,7 +80,7 @@ fn a_limit_on_file_size_is_an_error_and_leaves_nothing() {
 fn unbundle_sends_one_payload_to_standard_output_and_refuses_more() {
     let sandbox = sandbox();
     assert!(sandbox.gfxbin("unbundle in.so -o -").exits(2).stderr.contains("standard output takes one"));
-    shell(&sandbox, "$0 bundle a.hsaco -o - | $0 unbundle - -o - > copy").exits(0);
+    sandbox.shell("$0 bundle a.hsaco -o - | $0 unbundle - -o - > copy").exits(0);
     assert!(sandbox.read("copy") == sandbox.read("a.hsaco"));
     assert_eq!(sandbox.names(""), ["a.hsaco", "copy", "in.so"]);
 }

@@ -6,6 +6,7 @@ use std::io::Write;
 /// Names and contents.
 pub type Files<'a> = &'a [(&'a str, &'a [u8])];
 
+/// Little-endian numbers, each of its own width in bytes.
 fn fields(widths_and_values: &[(usize, u64)]) -> Vec<u8> {
     widths_and_values.iter().flat_map(|(width, value)| value.to_le_bytes().into_iter().take(*width)).collect()
 }
@@ -103,10 +104,14 @@ pub fn rpm(tags: &[(u32, u32, &[u8])], payload: &[u8]) -> Vec<u8> {
     [&b"\xed\xab\xee\xdb"[..], &[0; 92], &header(&[(1000, 1, b"odd")]), &[0; 5], &header(tags), payload].concat()
 }
 
+/// The header of a member of an `ar` archive.
+pub fn ar_header(name: &str, size: usize) -> String {
+    format!("{name:16}{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644)
+}
+
 pub fn deb(payload_name: &str, payload: &[u8]) -> Vec<u8> {
     let member = |name: &str, data: &[u8]| {
-        let header = format!("{name:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, data.len());
-        [header.as_bytes(), data, &b"\n".repeat(data.len() % 2)].concat()
+        [ar_header(name, data.len()).as_bytes(), data, &b"\n".repeat(data.len() % 2)].concat()
     };
     let control = gzip(&tar(&[("control", b"Package: demo\n")]));
     let members =

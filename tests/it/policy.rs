@@ -1,7 +1,7 @@
 //! Levels of rules, `gfxbin.toml`, and the formats for findings.
 
 use crate::{
-    gate::uneven_library,
+    binaries::{uneven_library, utf16},
     support::{Sandbox, fixture, snapshot},
 };
 
@@ -34,8 +34,8 @@ fn levels_come_from_the_command_line_over_the_file() {
         let run = project(config).gfxbin(&format!("validate dist {arguments}"));
         assert_eq!(run.status, status, "{config} {arguments}: {run}");
     }
-    let utf16: Vec<u8> = "\u{feff}require = 'gfx942'".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    project("").with("gfxbin.toml", utf16).gfxbin("validate dist").exits(1);
+
+    project("").with("gfxbin.toml", utf16("require = 'gfx942'")).gfxbin("validate dist").exits(1);
 }
 
 #[test]

@@ -4,7 +4,6 @@
 mod parsers;
 
 use gfxbin::{
-    Artifact,
     bundle::{
         compressed::{self, HashCheck, Method},
         plain,
@@ -18,20 +17,19 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 
-use crate::support::fixture;
+use crate::{
+    binaries::{offset_in, parse},
+    support::fixture,
+};
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-fn parse(bytes: &[u8]) -> gfxbin::Result<Artifact> {
-    Artifact::parse("input".into(), None, bytes.to_vec().into())
-}
-
 /// A fixture, and the parser that it is for.
-type RuleSelector = (&'static str, fn(&[u8]));
+type Sample = (&'static str, fn(&[u8]));
 
-const SUBJECTS: &[RuleSelector] = &[
+const SAMPLES: &[Sample] = &[
     ("bundles/zstd-v2.hipfb", parsers::containers),
     ("containers/vector.hipi", parsers::containers),
     ("containers/new-driver.o", parsers::containers),
@@ -75,11 +73,15 @@ proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
-    fn any_instructions_are_traced(name in select(&["vgpr", "agpr", "gap", "bank"][..]), noise in vec(any::<u32>(), 3), flips in vec(0..96_usize, 0..4)) {
+    fn any_instructions_are_traced(
+        name in select(&["vgpr", "agpr", "gap", "bank"][..]),
+        noise in vec(any::<u32>(), 3),
+        flips in vec(0..96_usize, 0..4),
+    ) {
         let mut bytes = fixture(&format!("code/{name}.hsaco"));
         let object = gfxbin::code_object::CodeObject::parse(&bytes).unwrap();
         let text = object.sections().unwrap().into_iter().find(|section| section.executable).unwrap();
-        let start = text.data.as_ptr().addr() - bytes.as_ptr().addr();
+        let start = offset_in(&bytes, text.data);
         for bit in flips {
             bytes[start + bit / 8] ^= 1 << (bit % 8);
         }
@@ -88,7 +90,7 @@ proptest! {
     }
 
     #[test]
-    fn flipped_bytes_never_panic((name, parser) in select(SUBJECTS), flips in vec((any::<Index>(), 1..=255_u8), 1..12)) {
+    fn flipped_bytes_never_panic((name, parser) in select(SAMPLES), flips in vec((any::<Index>(), 1..=255_u8), 1..12)) {
         let mut bytes = fixture(name);
         for (place, mask) in flips {
             *place.get_mut(&mut bytes) ^= mask;
@@ -106,15 +108,20 @@ proptest! {
         alignment in 1..5000_u32,
         method in select(&[None, Some(Method::Zlib), Some(Method::Zstd)][..]),
     ) {
-        let ids: Vec<_> = entries.iter().map(|(number, _)| EntryId::for_gpu("hipv4", &TargetId::new(&format!("gfx{number}")))).collect();
-        let parts: Vec<_> = ids.iter().zip(&entries).map(|(id, (_, payload))| (id, &payload[..])).collect();
+        let id = |number| EntryId::for_gpu("hipv4", &TargetId::new(&format!("gfx{number}")));
+        let entries: Vec<_> = entries.into_iter().map(|(number, payload)| (id(number), payload)).collect();
+        let parts: Vec<_> = entries.iter().map(|(id, payload)| (id, &payload[..])).collect();
         let options = method.map(|method| compressed::Options { method, ..Default::default() });
-        let stored = gfxbin::pack::with_compression(&plain::layout(&parts, alignment)?, options, |bundle, _| Ok(bundle.to_vec()))?;
+        let bundle = plain::layout(&parts, alignment)?;
+        let stored = gfxbin::pack::with_compression(&bundle, options, |bundle, _| Ok(bundle.to_vec()))?;
 
-        let artifact = parse(&stored)?;
+        let artifact = parse(stored)?;
         let contents = artifact.bundles[0].open(HashCheck::Verify)?;
-        let read: Vec<_> = artifact.bundles[0].entries.iter().map(|entry| (&entry.id, contents.payload(entry).unwrap().to_vec())).collect();
-        prop_assert_eq!(read, parts.iter().map(|(id, payload)| (*id, payload.to_vec())).collect::<Vec<_>>());
+        let mut read = Vec::new();
+        for entry in &artifact.bundles[0].entries {
+            read.push((entry.id.clone(), contents.payload(entry)?.to_vec()));
+        }
+        prop_assert_eq!(read, entries);
     }
 
     #[test]

@@ -1,21 +1,12 @@
 //! `gfxbin prune`. `cargo xtask prune` covers other linkers, and other tools' view of the result.
 
-use gfxbin::{Artifact, artifact::Bundle, bundle::compressed::HashCheck};
+use gfxbin::{Artifact, artifact::Bundle, prune};
 use object::{Object, ObjectSection};
 
-use crate::support::{Run, Sandbox, bundle_of, fixture, replaced, snapshot, testdata};
-
-/// Each device entry of each bundle, with its payload.
-pub fn contents(sandbox: &Sandbox, name: &str) -> gfxbin::Result<Vec<(usize, String, Vec<u8>)>> {
-    let mut entries = Vec::new();
-    for bundle in &Artifact::open(&sandbox.path(name))?.bundles {
-        let contents = bundle.open(HashCheck::Verify)?;
-        for entry in bundle.device_entries() {
-            entries.push((bundle.index, entry.label(), contents.payload(entry)?.to_vec()));
-        }
-    }
-    Ok(entries)
-}
+use crate::{
+    binaries::{bundle_of, patched, payloads, replaced},
+    support::{Run, Sandbox, fixture, snapshot, testdata},
+};
 
 #[test]
 fn every_container_keeps_its_code_and_shrinks() {
@@ -34,9 +25,9 @@ fn every_container_keeps_its_code_and_shrinks() {
     ] {
         let sandbox = Sandbox::new().with("in", fixture(name));
         sandbox.gfxbin("prune in --keep gfx90a -o out").exits(0);
-        let mut expected = contents(&sandbox, "in").unwrap();
+        let mut expected = payloads(&sandbox, "in");
         expected.retain(|(_, target, _)| target.starts_with("gfx90a"));
-        assert!(!expected.is_empty() && contents(&sandbox, "out").unwrap() == expected, "{name}");
+        assert!(!expected.is_empty() && payloads(&sandbox, "out") == expected, "{name}");
         assert!(sandbox.read("out").len() < sandbox.read("in").len(), "{name}");
         assert_eq!(sandbox.read("in"), fixture(name));
         sandbox.gfxbin("validate out").exits(0);
@@ -52,9 +43,9 @@ fn bundles_that_cannot_move_are_zeroed() {
         let report = sandbox.gfxbin("prune in --keep gfx90a -o out --format json").exits(0).json();
         let [before, after] = ["in", "out"].map(|name| Artifact::open(&sandbox.path(name)).unwrap());
         assert_eq!(report["zeroed_bundles"], before.bundles.len());
-        let mut expected = contents(&sandbox, "in").unwrap();
+        let mut expected = payloads(&sandbox, "in");
         expected.retain(|(_, target, _)| target == "gfx90a");
-        assert!(contents(&sandbox, "out").unwrap() == expected);
+        assert!(payloads(&sandbox, "out") == expected);
 
         let zeros = |data: &[u8]| data.iter().filter(|byte| **byte == 0).count();
         assert!(after.data.len() == input.len() && zeros(&after.data) > zeros(&input) + 1000);
@@ -107,7 +98,7 @@ fn keep_takes_what_the_gpu_would_use() {
         ("--drop gfx90a,gfx906:xnack-,amdgcnspirv", "gfx906:xnack+ gfx1100 gfx9-generic gfx11-generic"),
     ] {
         sandbox.gfxbin(&format!("prune in {flags} -o out")).exits(0);
-        let kept: Vec<_> = contents(&sandbox, "out").unwrap().into_iter().map(|(_, target, _)| target).collect();
+        let kept: Vec<_> = payloads(&sandbox, "out").into_iter().map(|(_, target, _)| target).collect();
         assert_eq!(kept.join(" "), expected, "{flags}");
     }
 }
@@ -123,7 +114,7 @@ fn compression_stays_unless_asked() {
         let versions: Vec<_> = output.bundles.iter().map(|bundle| bundle.compression().map(|it| it.version)).collect();
         assert_eq!(versions, expected, "{flags}");
     }
-    assert_eq!(contents(&sandbox, "out").unwrap(), contents(&sandbox, "in").unwrap());
+    assert_eq!(payloads(&sandbox, "out"), payloads(&sandbox, "in"));
 }
 
 #[test]
@@ -164,8 +155,8 @@ fn the_result_loads_and_keeps_its_mode() {
     for flags in ["", "--compress", "--decompress"] {
         sandbox.gfxbin(&format!("prune in.so --keep gfx1100 {flags} -o out.so")).exits(0);
         assert_eq!(kernels("out.so"), registered);
-        for (bundle, target, payload) in contents(&sandbox, "out.so").unwrap() {
-            assert_eq!(contents(&sandbox, &format!("{bundle}.bundle")).unwrap(), [(0, target, payload)]);
+        for (bundle, target, payload) in payloads(&sandbox, "out.so") {
+            assert_eq!(payloads(&sandbox, &format!("{bundle}.bundle")), [(0, target, payload)]);
         }
         assert_eq!(fs::metadata(sandbox.path("out.so")).unwrap().permissions().mode() & 0o7777, 0o550);
     }
@@ -175,19 +166,15 @@ fn the_result_loads_and_keeps_its_mode() {
 fn refusals_write_nothing() {
     let mut wrong_hash = fixture("bundles/zstd-v2.hipfb");
     wrong_hash[16] ^= 1;
-    let mut sandbox = Sandbox::new().with("wrong-hash", wrong_hash).with("notes", "text");
-    for name in [
+    let sandbox = Sandbox::new().with("wrong-hash", wrong_hash).with("notes", "text").with_fixtures(&[
         "sample/libsample.so",
         "hosts/host-only.o",
         "containers/libopenmp.so",
         "containers/rdc.o",
         "containers/vector.hipi",
         "objects/kernels-gfx90a.hsaco",
-    ] {
-        sandbox = sandbox.with(name.rsplit('/').next().unwrap(), fixture(name));
-    }
-    let before = sandbox.names("");
-    let transcript = [
+    ]);
+    let refusals = [
         "libsample.so --keep gfx1030 -o out",
         "libsample.so --keep gfx90a -o ./libsample.so",
         "host-only.o --keep gfx90a -o out",
@@ -197,12 +184,8 @@ fn refusals_write_nothing() {
         "kernels-gfx90a.hsaco --compress -o out",
         "wrong-hash --keep gfx90a -o out",
         "notes --keep gfx90a -o out",
-    ]
-    .map(|arguments| {
-        format!("$ gfxbin prune {arguments}\n{}", sandbox.gfxbin(&format!("prune {arguments}")).exits(2).stderr)
-    });
-    snapshot!("refusals", transcript.join("\n"));
-    assert_eq!(sandbox.names(""), before);
+    ];
+    snapshot!("refusals", sandbox.refusals("prune", &refusals));
     sandbox.gfxbin("prune wrong-hash --keep gfx90a --no-verify -o out").exits(0);
 }
 
@@ -210,17 +193,18 @@ fn refusals_write_nothing() {
 #[test]
 fn damaged_headers_never_panic() {
     let sandbox = Sandbox::new();
-    let choice = gfxbin::prune::Choice { keep: vec!["gfx90a".parse().unwrap()], drop: Vec::new() };
-    for packing in [gfxbin::prune::Packing::AsBefore, gfxbin::prune::Packing::Plain] {
-        let options = gfxbin::prune::Options { choice: choice.clone(), packing, ..Default::default() };
+    let choice = prune::Choice { keep: vec!["gfx90a".parse().unwrap()], drop: Vec::new() };
+    for packing in [prune::Packing::AsBefore, prune::Packing::Plain] {
+        let options = prune::Options { choice: choice.clone(), packing, ..Default::default() };
         let sound = fixture("hosts/libmixed.so");
+        // The ELF header and the program headers, then the section table.
         let fields = (32..640).step_by(8).chain((sound.len() - 1024..sound.len()).step_by(8));
-        for (offset, value) in fields.flat_map(|offset| [0, 0x3001, u64::MAX - 7].map(|value| (offset, value))) {
-            let mut damaged = sound.clone();
-            damaged[offset..offset + 8].copy_from_slice(&value.to_le_bytes());
-            std::fs::write(sandbox.path("in"), damaged).unwrap();
-            if gfxbin::prune::prune(&sandbox.path("in"), &options, &sandbox.path("out")).is_ok() {
-                assert!(sandbox.read("out").len() < 4 * sound.len(), "{offset:#x} = {value:#x}");
+        for offset in fields {
+            for value in [0, 0x3001, u64::MAX - 7] {
+                std::fs::write(sandbox.path("in"), patched(sound.clone(), offset, &value.to_le_bytes())).unwrap();
+                if prune::prune(&sandbox.path("in"), &options, &sandbox.path("out")).is_ok() {
+                    assert!(sandbox.read("out").len() < 4 * sound.len(), "{offset:#x} = {value:#x}");
+                }
             }
         }
     }

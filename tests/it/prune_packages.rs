@@ -4,20 +4,22 @@
 use std::{
     collections::BTreeMap,
     io::{Cursor, Read, Write},
-    process::Command,
 };
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use crate::support::{Run, Sandbox, fixture, patched, snapshot};
+use crate::{
+    binaries::{compiled_for, patched},
+    support::{Sandbox, fixture, snapshot},
+};
 
 const WHEEL: &str = "k-1.0-py3-none-any.whl";
 
 /// A file of each kind that `prune` treats in its own way.
 fn files() -> Vec<(&'static str, Vec<u8>)> {
-    let [gfx90a, gfx1100] = ["gfx90a", "gfx1100"].map(|it| fixture(&format!("objects/kernels-{it}.hsaco")));
+    let [gfx90a, gfx1100] = ["gfx90a", "gfx1100"].map(compiled_for);
     vec![
         ("k/_ops.so", fixture("sample/libsample.so")),
         ("k/ops.dll", fixture("hosts/sample.dll")),
@@ -86,11 +88,7 @@ fn unzip(zip: Vec<u8>) -> BTreeMap<String, Member> {
 }
 
 fn tree() -> Sandbox {
-    files().into_iter().fold(Sandbox::new(), |sandbox, (name, data)| sandbox.with(&format!("tree/{name}"), data))
-}
-
-fn shell(sandbox: &Sandbox, script: &str) -> String {
-    Run::of(Command::new("sh").args(["-ec", script]).current_dir(sandbox.path(""))).exits(0).stdout
+    Sandbox::new().with_tree("tree", &files())
 }
 
 #[test]
@@ -141,16 +139,14 @@ fn a_wheel_gets_its_record_and_version() {
 fn directories_and_tar_files_keep_links_modes_and_dates() {
     let sandbox = tree().with(&format!("tree/{WHEEL}"), wheel_of(files()));
     let long = "a-name-that-needs-an-extended-header".repeat(4);
-    shell(
-        &sandbox,
-        &format!(
-            "cd tree/k; chmod 750 _ops.so hsa; ln _ops.so {long}.so; ln -s _ops.so soft.so; ln -s hsa/gfx90a/k.co to-gfx90a.co
-            find .. -exec touch -hd 2001-02-03 {{}} +"
-        ),
+    let script = format!(
+        "cd tree/k; chmod 750 _ops.so hsa; ln _ops.so {long}.so; ln -s _ops.so soft.so; ln -s hsa/gfx90a/k.co to-gfx90a.co
+        find .. -exec touch -hd 2001-02-03 {{}} +"
     );
+    sandbox.shell(&script).exits(0);
     let describe = |directory: &str| {
         let files = "-type f -printf '%p %m %n %TF\\n' -o -type l -printf '%p %l\\n' -o -printf '%p %m\\n'";
-        shell(&sandbox, &format!("cd {directory}; find k {files} | sort"))
+        sandbox.shell(&format!("cd {directory}; find k {files} | sort")).exits(0).stdout
     };
     let before = describe("tree");
     let is_kept = |line: &&str| !is_dropped(line.split(' ').next().unwrap()) || !line.contains('.');
@@ -160,9 +156,9 @@ fn directories_and_tar_files_keep_links_modes_and_dates() {
     assert_eq!(describe("out").lines().collect::<Vec<_>>(), expected);
     assert_eq!(sandbox.gfxbin("list out --targets").stdout.trim(), "gfx1100");
     for (format, from, to) in [("gnu", "tar", "tar.zst"), ("pax", "tar.gz", "tar.xz"), ("gnu", "tar.xz", "tgz")] {
-        shell(&sandbox, &format!("tar -caf in.{from} --format={format} --sort=name -C tree k"));
+        sandbox.shell(&format!("tar -caf in.{from} --format={format} --sort=name -C tree k")).exits(0);
         sandbox.gfxbin(&format!("prune in.{from} --keep gfx1100 -o out.{to}")).exits(0);
-        shell(&sandbox, &format!("mkdir {to}; tar -xpf out.{to} -C {to}; diff -r {to}/k out/k"));
+        sandbox.shell(&format!("mkdir {to}; tar -xpf out.{to} -C {to}; diff -r {to}/k out/k")).exits(0);
         assert_eq!(describe(to).lines().collect::<Vec<_>>(), expected, "{from}");
     }
 }
@@ -193,12 +189,10 @@ fn refusals_write_nothing() {
         .with("damaged.zip", zip_of(&[("k/k.hipfb", wrong_hash)]))
         .with("host.zip", zip_of(&[("k/k.o", fixture("hosts/host-only.o"))]));
     // The index that stays is a link to one that leaves.
-    shell(
-        &sandbox,
-        "cp -r tree entangled; ln -sf TensileLibrary_gfx90a.dat entangled/k/library/TensileLibrary_gfx1100.dat",
-    );
-    let before = sandbox.names("");
-    let transcript = [
+    let link =
+        "cp -r tree entangled; cd entangled/k/library; ln -sf TensileLibrary_gfx90a.dat TensileLibrary_gfx1100.dat";
+    sandbox.shell(link).exits(0);
+    let refusals = [
         "k-1.0-py3-none-any.whl --keep gfx1030 -o dist",
         "k-1.0-py3-none-any.whl --keep gfx1100 -o .",
         "k-1.0-py3-none-any.whl --keep gfx1100 --local-version x -o k-1.0-py3-none-linux.whl",
@@ -209,10 +203,6 @@ fn refusals_write_nothing() {
         "tree --keep gfx1100 -o tree/slim",
         "tree/k/hsa --keep gfx1100 -o tree/k/lib",
         "tree --keep gfx1030 -o dist",
-    ]
-    .map(|arguments| {
-        format!("$ gfxbin prune {arguments}\n{}", sandbox.gfxbin(&format!("prune {arguments}")).exits(2).stderr)
-    });
-    snapshot!("refusals", transcript.join("\n"));
-    assert_eq!(sandbox.names(""), before);
+    ];
+    snapshot!("refusals", sandbox.refusals("prune", &refusals));
 }

@@ -2,13 +2,13 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 use crate::{
-    prune::contents,
-    support::{Sandbox, bundle_of, fixture, replaced, snapshot},
+    binaries::{bundle_of, compiled_for, payloads, replaced},
+    support::{Sandbox, fixture, snapshot},
 };
 
 /// The code object of `in` for `target` in `bundle`.
 fn code_of(sandbox: &Sandbox, bundle: usize, target: &str) -> Vec<u8> {
-    let mut entries = contents(sandbox, "in").unwrap().into_iter();
+    let mut entries = payloads(sandbox, "in").into_iter();
     entries.find(|(index, label, _)| *index == bundle && label == target).unwrap().2
 }
 
@@ -42,9 +42,9 @@ fn code_of_any_size_goes_into_every_container() {
             let code = enlarged(code_of(&sandbox, bundle, "gfx90a"), more);
             let sandbox = sandbox.with("new.hsaco", &code);
             sandbox.gfxbin("replace in new.hsaco -o out").exits(0);
-            let mut expected = contents(&sandbox, "in").unwrap();
+            let mut expected = payloads(&sandbox, "in");
             expected.iter_mut().find(|(index, target, _)| *index == bundle && target == "gfx90a").unwrap().2 = code;
-            assert!(contents(&sandbox, "out").unwrap() == expected, "{name} and {more} bytes");
+            assert!(payloads(&sandbox, "out") == expected, "{name} and {more} bytes");
             sandbox.gfxbin("validate out").exits(0);
             sandbox.gfxbin("prune out --keep gfx1100 -o smaller").exits(0);
         }
@@ -59,7 +59,7 @@ fn a_dropped_target_can_be_added_again() {
         sandbox.gfxbin("unbundle in --target gfx90a -o code").exits(0);
         let code: Vec<String> = sandbox.names("code").iter().map(|name| format!("code/{name}")).collect();
         sandbox.gfxbin(&format!("replace fewer {} -o out", code.join(" "))).exits(0);
-        let [mut before, mut after] = ["in", "out"].map(|file| contents(&sandbox, file).unwrap());
+        let [mut before, mut after] = ["in", "out"].map(|file| payloads(&sandbox, file));
         before.sort();
         after.sort();
         assert!(before == after, "{name}");
@@ -68,11 +68,11 @@ fn a_dropped_target_can_be_added_again() {
 
 #[test]
 fn code_for_both_settings_replaces_that_for_each() {
-    let [any, on, off] = ["", "_xnack+", "_xnack-"].map(|it| fixture(&format!("objects/kernels-gfx90a{it}.hsaco")));
+    let [any, on, off] = ["gfx90a", "gfx90a:xnack+", "gfx90a:xnack-"].map(compiled_for);
     let sandbox = Sandbox::new().with("in", bundle_of(&[("gfx90a:xnack+", &on), ("gfx90a:xnack-", &off)]));
     let sandbox = sandbox.with("any.hsaco", &any).with("on.hsaco", &on);
     sandbox.gfxbin("replace in any.hsaco -o out").exits(0);
-    assert!(contents(&sandbox, "out").unwrap() == [(0, "gfx90a".to_owned(), any)]);
+    assert!(payloads(&sandbox, "out") == [(0, "gfx90a".to_owned(), any)]);
     assert!(sandbox.gfxbin("replace out on.hsaco -o narrower").exits(2).stderr.contains("serves fewer GPUs"));
 }
 
@@ -87,7 +87,7 @@ fn a_new_error_is_refused_and_an_old_one_is_not() {
 
     let sandbox = sandbox.with("in", fixture("launch/arg-count.so"));
     sandbox.gfxbin("validate in").exits(1);
-    let (bundle, target, code) = contents(&sandbox, "in").unwrap().remove(0);
+    let (bundle, target, code) = payloads(&sandbox, "in").remove(0);
     let sandbox = sandbox.with("same.hsaco", enlarged(code, 8));
     let report = sandbox.gfxbin("replace in same.hsaco -o out --format json").exits(0).json();
     assert_eq!((&report["entries"][0]["bundle"], &report["entries"][0]["target"]), (&bundle.into(), &target.into()));
@@ -105,7 +105,8 @@ fn reports_and_refusals() {
         .with("stranger.hsaco", fixture("objects/arguments-gfx942.hsaco"))
         .with("big-endian.so", fixture("hosts/libs390x.so"))
         .with("huge.hsaco", enlarged(fixture("objects/kernels-gfx90a.hsaco"), 100_000));
-    let transcript = [
+    let mut transcript = Vec::new();
+    for (arguments, status) in [
         ("in k.hsaco -o out", 0),
         ("twice huge.hsaco -o out", 2),
         ("twice huge.hsaco --bundle 1 -o out", 0),
@@ -115,9 +116,9 @@ fn reports_and_refusals() {
         ("in cut.hsaco -o out", 2),
         ("in k.hsaco -o k.hsaco", 2),
         ("big-endian.so huge.hsaco --bundle 0 -o out", 2),
-    ]
-    .map(|(arguments, status)| {
-        format!("$ gfxbin replace {arguments}\n{}", sandbox.gfxbin(&format!("replace {arguments}")).exits(status))
-    });
+    ] {
+        let run = sandbox.gfxbin(&format!("replace {arguments}")).exits(status);
+        transcript.push(format!("$ gfxbin replace {arguments}\n{run}"));
+    }
     snapshot!("transcript", transcript.join("\n\n"));
 }

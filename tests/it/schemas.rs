@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{self, Run, Sandbox, gfxbin, testdata};
+use crate::support::{self, Run, Sandbox, gfxbin, subcommands, testdata};
 
 const RUNS: &[&str] = &[
     "bundle objects/kernels-gfx90a.hsaco --compress -o OUT",
@@ -36,11 +36,14 @@ fn real_output_follows_the_published_schemas() {
         assert!(!runs.is_empty(), "{command} is not run");
         for arguments in runs {
             let out = Sandbox::new();
-            let words = arguments
-                .split(' ')
-                .map(|word| word.strip_prefix("OUT").map_or(word.into(), |it| out.path(&format!("k{it}"))));
             let mut run = support::command(&testdata(""));
-            let mut output = Run::of(run.args(words).arg("--format=json")).json();
+            for word in arguments.split(' ') {
+                match word.strip_prefix("OUT") {
+                    Some(suffix) => run.arg(out.path(&format!("k{suffix}"))),
+                    None => run.arg(word),
+                };
+            }
+            let mut output = Run::of(run.arg("--format=json")).json();
             schemas.validate(&output, schema).unwrap_or_else(|error| panic!("{arguments}: {error}"));
             output["schema_version"] = "one".into();
             assert!(schemas.validate(&output, schema).is_err(), "the schema of {command} takes anything");
@@ -50,11 +53,8 @@ fn real_output_follows_the_published_schemas() {
 
 #[test]
 fn every_command_that_prints_json_has_a_schema() {
-    let help = gfxbin("--help").stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
-    let mut with_json: Vec<_> =
-        commands.filter(|name| gfxbin(&format!("{name} --help")).stdout.contains("--format")).collect();
+    let mut with_json = subcommands();
+    with_json.retain(|name| gfxbin(&format!("{name} --help")).stdout.contains("--format"));
     with_json.sort_unstable();
     assert_eq!(with_json, gfxbin::report::schemas().iter().map(|(command, _)| *command).collect::<Vec<_>>());
 }

@@ -1,4 +1,4 @@
-//! Running the programs as a user would, and building inputs for them.
+//! Running the programs as a user would, and reading what they print.
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 use std::{
@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use gfxbin::{bundle::plain, target::EntryId};
+use serde_json::Value;
 use tempfile::TempDir;
 
 /// Compares text with `snapshots/<module>__<name>.snap`. `INSTA_UPDATE=always cargo test` rewrites the file.
@@ -42,7 +42,7 @@ impl Run {
         self
     }
 
-    pub fn json(&self) -> serde_json::Value {
+    pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
     }
 }
@@ -52,6 +52,22 @@ impl std::fmt::Display for Run {
         let separator = if self.stderr.is_empty() { "" } else { "--- stderr\n" };
         write!(f, "{}{separator}{}--- exit {}", self.stdout, self.stderr, self.status)
     }
+}
+
+/// The value at `pointer`, such as `/name`, in each row of a JSON array.
+#[track_caller]
+pub fn column(rows: &Value, pointer: &str) -> Vec<Value> {
+    let mut cells = Vec::new();
+    for row in rows.as_array().unwrap() {
+        cells.push(row.pointer(pointer).unwrap_or_else(|| panic!("{row} has no {pointer}")).clone());
+    }
+    cells
+}
+
+/// As [`column`], for values that are all text.
+#[track_caller]
+pub fn texts(rows: &Value, pointer: &str) -> Vec<String> {
+    column(rows, pointer).iter().map(|cell| cell.as_str().unwrap().to_owned()).collect()
 }
 
 /// A path under `testdata/`.
@@ -81,6 +97,21 @@ pub fn gfxbin(arguments: &str) -> Run {
     Run::of(command(&testdata("")).args(arguments.split_whitespace()))
 }
 
+/// The commands that `gfxbin --help` lists, but for `help`.
+pub fn subcommands() -> Vec<String> {
+    let help = gfxbin("--help").stdout;
+    let (_, list) = help.split_once("Commands:\n").unwrap();
+    let mut names = Vec::new();
+    for line in list.lines().take_while(|line| !line.is_empty()) {
+        let continues_a_description = line.starts_with("   ");
+        let name = line.split_whitespace().next().unwrap();
+        if !continues_a_description && name != "help" {
+            names.push(name.to_owned());
+        }
+    }
+    names
+}
+
 /// A temporary directory to run `gfxbin` in, so that outputs hold only relative paths.
 pub struct Sandbox(TempDir);
 
@@ -93,6 +124,22 @@ impl Sandbox {
     pub fn with(self, name: &str, bytes: impl AsRef<[u8]>) -> Self {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
+        self
+    }
+
+    /// Adds fixtures under their file names.
+    pub fn with_fixtures(mut self, paths: &[&str]) -> Self {
+        for path in paths {
+            self = self.with(path.rsplit('/').next().unwrap(), fixture(path));
+        }
+        self
+    }
+
+    /// Adds files below `directory`.
+    pub fn with_tree(mut self, directory: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Self {
+        for (name, data) in files {
+            self = self.with(&format!("{directory}/{}", name.as_ref()), data);
+        }
         self
     }
 
@@ -117,54 +164,35 @@ impl Sandbox {
         self.gfxbin_under("", arguments)
     }
 
+    /// `rule: message` of each finding of `gfxbin validate`.
+    pub fn findings(&self, arguments: &str) -> Vec<String> {
+        let report = self.gfxbin(&format!("validate {arguments} --format json")).json();
+        let findings = report.get("findings").unwrap();
+        let (rules, messages) = (texts(findings, "/rule"), texts(findings, "/message"));
+        rules.iter().zip(messages).map(|(rule, message)| format!("{rule}: {message}")).collect()
+    }
+
+    /// Runs a shell script here, which stops at its first failure. `$0` is `gfxbin`.
+    pub fn shell(&self, script: &str) -> Run {
+        Run::of(Command::new("sh").args(["-ec", script, env!("CARGO_BIN_EXE_gfxbin")]).current_dir(self.0.path()))
+    }
+
+    /// Each command line and its error. Each must exit with status 2 and add no file.
+    #[track_caller]
+    pub fn refusals(&self, command: &str, argument_lists: &[&str]) -> String {
+        let before = self.names("");
+        let mut transcript = Vec::new();
+        for arguments in argument_lists {
+            let run = self.gfxbin(&format!("{command} {arguments}")).exits(2);
+            assert_eq!(self.names(""), before, "{arguments}");
+            transcript.push(format!("$ gfxbin {command} {arguments}\n{}", run.stderr));
+        }
+        transcript.join("\n")
+    }
+
     /// As [`Sandbox::gfxbin`], with `variables` such as `A=1 B=2` in the environment.
     pub fn gfxbin_under(&self, variables: &str, arguments: &str) -> Run {
         let variables = variables.split_whitespace().filter_map(|setting| setting.split_once('='));
         Run::of(command(self.0.path()).envs(variables).args(arguments.split_whitespace()))
     }
-}
-
-/// A plain bundle of any IDs and payloads, with no checks. An ID that starts with `gfx` gets the usual kind and triple.
-pub fn bundle_of(entries: &[(&str, &[u8])]) -> Vec<u8> {
-    let id = |id: &str| {
-        EntryId::new(if id.starts_with("gfx") { format!("hipv4-amdgcn-amd-amdhsa--{id}") } else { id.into() })
-    };
-    let ids: Vec<EntryId> = entries.iter().map(|(text, _)| id(text)).collect();
-    plain::layout(&ids.iter().zip(entries).map(|(id, (_, payload))| (id, *payload)).collect::<Vec<_>>(), 8)
-        .unwrap()
-        .to_vec()
-}
-
-/// `bytes` with every `from` replaced by `to`, which has the same length.
-pub fn replaced(mut bytes: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
-    let places: Vec<usize> = memchr::memmem::find_iter(&bytes, from).collect();
-    assert!(!places.is_empty(), "{} is not there", from.escape_ascii());
-    for start in places {
-        bytes.splice(start..start + from.len(), to.iter().copied());
-    }
-    bytes
-}
-
-/// `bytes` with `patch` written at `offset`.
-pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
-    bytes.splice(offset..offset + patch.len(), patch.iter().copied());
-    bytes
-}
-
-/// `testdata/objects/kernels-gfx1100.hsaco`, made out to be for another processor of four digits.
-pub fn object_for(processor: &str) -> Vec<u8> {
-    let machine = gfxbin::target::Processor::named(processor).unwrap().machine;
-    let mut bytes = fixture("objects/kernels-gfx1100.hsaco");
-    if processor < "gfx1100" {
-        // `s_sleep 0` and `s_endpgm` start each kernel, since the rest is not this processor's code.
-        let object = gfxbin::code_object::CodeObject::parse(&bytes).unwrap();
-        let (metadata, symbols) = (object.metadata().unwrap(), object.symbols().unwrap());
-        let code = |kernel| object.symbol_data(symbols.entry_point(kernel).unwrap()).unwrap();
-        let starts: Vec<_> =
-            metadata.kernels.iter().map(|it| code(it).as_ptr().addr() - bytes.as_ptr().addr()).collect();
-        for start in starts {
-            bytes = patched(bytes, start, &[0, 0, 0x8e, 0xbf, 0, 0, 0x81, 0xbf]);
-        }
-    }
-    patched(replaced(bytes, b"gfx1100", processor.as_bytes()), 48, &[machine])
 }

@@ -1,8 +1,8 @@
 //! `gfxbin supports`, and the coverage that `list` shows.
 
 use crate::{
-    gate::uneven_library,
-    support::{Sandbox, bundle_of, fixture, gfxbin, patched, snapshot},
+    binaries::{MACHINE_OFFSET, bundle_of, patched, uneven_library},
+    support::{Sandbox, fixture, gfxbin, snapshot},
 };
 
 #[test]
@@ -31,7 +31,7 @@ fn generic_code_stands_for_its_members_in_the_releases_that_take_it() {
 #[test]
 fn the_matrix_shows_the_features_that_code_needs() {
     // The sramecc bits of e_flags, set to off.
-    let object = patched(fixture("objects/kernels-gfx90a.hsaco"), 49, &[0x09]);
+    let object = patched(fixture("objects/kernels-gfx90a.hsaco"), MACHINE_OFFSET + 1, &[0x09]);
     let mut sandbox = Sandbox::new().with("d/off.hipfb", bundle_of(&[("gfx90a:sramecc-", &object)]));
     for name in ["a", "b", "c"] {
         sandbox = sandbox.with(&format!("d/{name}.so"), fixture("sample/libsample.so"));

@@ -1,6 +1,9 @@
 //! `gfxbin unbundle`.
 
-use crate::support::{Sandbox, bundle_of, fixture, patched, snapshot};
+use crate::{
+    binaries::{bundle_for, bundle_of, compiled_for, patched},
+    support::{Sandbox, fixture, snapshot},
+};
 
 #[test]
 fn every_entry_comes_out_as_it_went_in() {
@@ -25,19 +28,15 @@ fn a_large_compressed_bundle_is_split_across_chunks() {
 
 #[test]
 fn targets_and_kernels_choose_entries() {
-    let [on, off, generic] = ["gfx90a_xnack+", "gfx90a_xnack-", "gfx11-generic"]
-        .map(|name| fixture(&format!("objects/kernels-{name}.hsaco")));
-    let bundle = bundle_of(&[("gfx90a:xnack+", &on), ("gfx90a:xnack-", &off), ("gfx11-generic", &generic)]);
+    let bundle = bundle_for(&["gfx90a:xnack+", "gfx90a:xnack-", "gfx11-generic"], compiled_for);
     let sandbox = Sandbox::new().with("k", bundle).with("lib.so", fixture("sample/libsample.so"));
-    for (index, (arguments, expected)) in [
+    let cases = [
         ("k --target gfx90a", &["k.gfx90a_xnack+.hsaco", "k.gfx90a_xnack-.hsaco"][..]),
         ("k --target GFX90A:XNACK-", &["k.gfx90a_xnack-.hsaco"]),
         ("k --target gfx1102;gfx803", &["k.gfx11-generic.hsaco"]),
         ("lib.so --target gfx942 --kernel transpose<64>", &["lib.1.gfx942.hsaco"]),
-    ]
-    .into_iter()
-    .enumerate()
-    {
+    ];
+    for (index, (arguments, expected)) in cases.into_iter().enumerate() {
         sandbox.gfxbin(&format!("unbundle {arguments} -o {index}")).exits(0);
         assert_eq!(sandbox.names(&index.to_string()), expected);
     }

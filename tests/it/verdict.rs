@@ -12,17 +12,18 @@ use gfxbin::{
 };
 
 use crate::{
-    gate::tensile_directory,
+    binaries::{bundle_of, patched, relabelled_for, replaced},
     packages::zip,
-    support::{Run, Sandbox, bundle_of, fixture, gfxbin, object_for, patched, replaced, snapshot, testdata},
+    support::{Sandbox, fixture, gfxbin, snapshot, testdata, texts},
 };
 
 /// The rules of the findings, and the exit status.
 fn rules(sandbox: &Sandbox, arguments: &str) -> (Vec<String>, i32) {
     let run = sandbox.gfxbin(&format!("validate {arguments} --format json"));
-    let findings = run.json()["findings"].as_array().unwrap().clone();
-    let rules: BTreeSet<String> = findings.iter().map(|it| it["rule"].as_str().unwrap().to_owned()).collect();
-    (rules.into_iter().collect(), run.status)
+    let mut rules = texts(&run.json()["findings"], "/rule");
+    rules.sort();
+    rules.dedup();
+    (rules, run.status)
 }
 
 fn rules_of(bytes: Vec<u8>, options: &str) -> (Vec<String>, i32) {
@@ -36,8 +37,14 @@ fn only(rule: &str, status: i32) -> (Vec<String>, i32) {
 const CLEAN: (Vec<String>, i32) = (Vec::new(), 0);
 
 fn every_fixture() -> Vec<PathBuf> {
-    let files = walkdir::WalkDir::new(testdata("")).into_iter().filter_entry(|entry| entry.file_name() != "src");
-    files.map(Result::unwrap).filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(testdata("")).into_iter().filter_entry(|entry| entry.file_name() != "src") {
+        let entry = entry.unwrap();
+        if entry.file_type().is_file() {
+            files.push(entry.into_path());
+        }
+    }
+    files
 }
 
 #[test]
@@ -102,7 +109,7 @@ fn hosts_that_would_not_load_fail() {
 #[test]
 fn bare_code_that_no_runtime_loads_is_reported() {
     assert_eq!(rules_of(fixture("objects/unlinked-gfx1030.o"), "--require gfx1030").1, 1);
-    let (rules, _) = rules_of(patched(object_for("gfx1100"), 8, &[9]), "");
+    let (rules, _) = rules_of(patched(relabelled_for("gfx1100"), 8, &[9]), "");
     assert!(rules.contains(&"unknown-version".to_owned()), "{rules:?}");
 }
 
@@ -110,8 +117,8 @@ fn bare_code_that_no_runtime_loads_is_reported() {
 fn the_names_of_directories_above_an_input_do_not_matter() {
     for directory in ["dist", "dist-gfx1030-gfx1100"] {
         let sandbox = Sandbox::new()
-            .with(&format!("{directory}/a.hipfb"), bundle_of(&[("gfx1030", &object_for("gfx1030"))]))
-            .with(&format!("{directory}/b.hipfb"), bundle_of(&[("gfx1100", &object_for("gfx1100"))]));
+            .with(&format!("{directory}/a.hipfb"), bundle_of(&[("gfx1030", &relabelled_for("gfx1030"))]))
+            .with(&format!("{directory}/b.hipfb"), bundle_of(&[("gfx1100", &relabelled_for("gfx1100"))]));
         assert_eq!(rules(&sandbox, &format!("{directory} --require gfx1030,gfx1100")), only("target-missing", 1));
     }
 }
@@ -139,8 +146,7 @@ fn the_helper_kernels_of_a_bundled_runtime_fail_nothing() {
     for (export, status) in [("hsa_executable_freeze", 0), ("other", 1)] {
         let source = format!("const unsigned char helper[] = {{{}}}; void {export}(void) {{}}", bytes.join(","));
         let sandbox = Sandbox::new().with("r.c", source).with("d/lib.so", fixture("sample/libsample.so"));
-        let mut cc = std::process::Command::new("cc");
-        Run::of(cc.current_dir(sandbox.path("")).args(["-shared", "-fPIC", "r.c", "-o", "d/r.so"])).exits(0);
+        sandbox.shell("cc -shared -fPIC r.c -o d/r.so").exits(0);
         sandbox.gfxbin("validate d --require gfx942").exits(status);
     }
 }
@@ -156,21 +162,6 @@ fn bitcode_from_before_string_tables_is_an_error_only_if_it_is_for_amd() {
     };
     assert_eq!(rules(&without_names("verdict/other-machine.bc"), "d"), CLEAN);
     assert!(without_names("containers/portable.bc").gfxbin("validate d").exits(2).stderr.contains("no string table"));
-}
-
-#[test]
-fn a_tensile_file_counts_only_if_it_holds_code_for_the_gpu_in_the_directory_that_is_used() {
-    let helpers = "library/Kernels.so-000-gfx1100.hsaco";
-    assert_eq!(rules(&tensile_directory(), "library --require gfx1100"), CLEAN);
-    let without_helpers = tensile_directory();
-    std::fs::remove_file(without_helpers.path(helpers)).unwrap();
-    let for_another = tensile_directory().with(helpers, object_for("gfx1030"));
-    let hidden = tensile_directory().with("library/gfx1100/TensileLibrary_SS_gfx1100.dat", b"\x80");
-    for sandbox in [without_helpers, for_another, hidden] {
-        sandbox.gfxbin("validate library --require gfx1100").exits(1);
-        sandbox.gfxbin("explain library --gpu gfx1100").exits(1);
-        sandbox.gfxbin("explain library --gpu gfx90a").exits(0);
-    }
 }
 
 #[test]
