@@ -9,14 +9,13 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Medium, Page, describe_not_decoded, describe_other_inputs, json, printable, usage};
 use crate::{
-    analysis::isa::{Class, Instruction, push_address},
+    analysis::isa::{Class, Instruction, TextBuffer},
     base::words,
     command::disasm::{Disassembly, FunctionListing, Row},
 };
 
 /// Comments start at this column, if the instruction is shorter.
 const COMMENT_COLUMN: usize = 60;
-const SPACES: &str = "                                                            ";
 
 /// Writes the listing, and after it what was not listed.
 pub fn write_listing(disassembly: &mut Disassembly, medium: Medium, out: &mut dyn Write) -> io::Result<()> {
@@ -24,9 +23,9 @@ pub fn write_listing(disassembly: &mut Disassembly, medium: Medium, out: &mut dy
     let convert = |function: &FunctionListing<'_>| {
         let text = listing(function, color);
         // Indented code, unlike a fence, cannot be closed by its own text.
-        if medium == Medium::Markdown { textwrap::indent(&text, "    ") } else { text }
+        if medium == Medium::Markdown { textwrap::indent(&text.into_string(), "    ").into() } else { text.into_bytes() }
     };
-    disassembly.stream(convert, |text| out.write_all(text.as_bytes()))?;
+    disassembly.stream(convert, |text| out.write_all(&text))?;
     let page = &mut Page::new(out, medium, false);
     describe_not_decoded(&disassembly.rest.not_decoded, page)?;
     describe_other_inputs(&disassembly.rest.inputs, disassembly.listed > 0, page)
@@ -60,28 +59,28 @@ pub fn write_dot(disassembly: &mut Disassembly, out: &mut dyn Write) -> io::Resu
 /// A function's title, and the attributes and successors of each of its blocks.
 fn cluster(function: &FunctionListing<'_>) -> (String, Vec<(String, Vec<usize>)>) {
     let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
-    let mut texts: Vec<String> = Vec::new();
+    let mut texts: Vec<TextBuffer> = Vec::new();
     function.for_each_row(|row| {
         if row.starts_block {
-            texts.push(String::new());
+            texts.push(TextBuffer::default());
         }
         if let Some(text) = texts.last_mut() {
             write_row(function, &row, None, false, text);
         }
     });
     let mut blocks = Vec::new();
-    for (index, (text, block)) in texts.iter().zip(&function.graph.blocks).enumerate() {
+    for (index, (text, block)) in texts.into_iter().zip(&function.graph.blocks).enumerate() {
         // Deeper loops are darker.
         let shade = 100 - 8 * block.loop_depth.min(4);
         let attributes =
-            format!("style=filled, fillcolor=gray{shade}, label=\"{}\"", quoted(text).replace('\n', "\\l"));
+            format!("style=filled, fillcolor=gray{shade}, label=\"{}\"", quoted(&text.into_string()).replace('\n', "\\l"));
         blocks.push((attributes, function.graph.successors(index).collect()));
     }
     (quoted(&printable(&format!("{} on {}", words::elide(&function.demangled, 200), function.target))), blocks)
 }
 
-fn listing(function: &FunctionListing<'_>, color: bool) -> String {
-    let mut text = String::with_capacity(1024 + 80 * function.row_count());
+fn listing(function: &FunctionListing<'_>, color: bool) -> TextBuffer {
+    let mut text = TextBuffer::with_capacity(1024 + 80 * function.row_count());
     let (bold, dim) = if color { (Style::new().bold(), Style::new().dimmed()) } else { Default::default() };
     let kind = if function.usage.is_some() { "Kernel" } else { "Function" };
     _ = writeln!(text, "{bold}; {kind} {}{bold:#}", printable(&function.demangled));
@@ -96,21 +95,21 @@ fn listing(function: &FunctionListing<'_>, color: bool) -> String {
     }
     _ = writeln!(text, "{dim:#}{}:", printable(&function.name));
     function.for_each_row(|row| write_row(function, &row, peak.map(|(count, _)| count), color, &mut text));
-    text.push('\n');
+    text.push(b'\n');
     text
 }
 
 #[inline(always)]
-fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, color: bool, text: &mut String) {
+fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, color: bool, text: &mut TextBuffer) {
     if row.starts_block && (row.block.is_target || row.block.starts_loop) {
         text.push_str(".L");
-        push_address(text, row.line.address);
-        text.push(':');
+        text.push_address(row.line.address);
+        text.push(b':');
         if row.block.loop_depth > 0 {
             let place = if row.block.starts_loop { "loop" } else { "in a loop" };
             _ = write!(text, "  ; {place}, depth {}", row.block.loop_depth);
         }
-        text.push('\n');
+        text.push(b'\n');
     }
     if let Some(source) = row.source {
         _ = writeln!(text, "    ; {}", printable(source));
@@ -122,11 +121,9 @@ fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, c
     if color && let Some(instruction) = &row.line.instruction {
         paint(instruction, text, start + 4);
     }
-    let comment = text.len() + COMMENT_COLUMN.saturating_sub(width).max(1);
-    text.push_str(SPACES);
-    text.truncate(comment);
+    text.push_padded(&[b' '; COMMENT_COLUMN], COMMENT_COLUMN.saturating_sub(width).max(1));
     text.push_str("; ");
-    push_address(text, row.line.address);
+    text.push_address(row.line.address);
     if let Some(count) = row.live_vgprs {
         _ = write!(text, " {count:3} live{}", if peak == Some(count) { " (peak)" } else { "" });
     }
@@ -134,11 +131,11 @@ fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, c
         text.push_str("  ");
         text.push_str(&printable(note));
     }
-    text.push('\n');
+    text.push(b'\n');
 }
 
 /// Colours the mnemonic that starts at `start`.
-fn paint(instruction: &Instruction, text: &mut String, start: usize) {
+fn paint(instruction: &Instruction, text: &mut TextBuffer, start: usize) {
     let style = match instruction.class() {
         Class::Vector => return,
         Class::Matrix => AnsiColor::Magenta.on_default().bold(),
@@ -149,6 +146,6 @@ fn paint(instruction: &Instruction, text: &mut String, start: usize) {
         Class::Control => AnsiColor::Green.on_default(),
         Class::Scalar | Class::Hint => Style::new().dimmed(),
     };
-    let mnemonic = instruction.mnemonic();
-    text.replace_range(start..start + mnemonic.len(), &format!("{style}{mnemonic}{style:#}"));
+    text.insert(start + instruction.mnemonic().len(), &format!("{style:#}"));
+    text.insert(start, &style.to_string());
 }

@@ -3,7 +3,7 @@
 use std::{fmt::Write, ops::Range, sync::OnceLock};
 
 use super::{
-    decode::{Decoder, Instruction, Mark},
+    decode::{Decoder, Instruction, Mark, TextBuffer},
     mix::Counts,
 };
 
@@ -44,7 +44,7 @@ pub struct Function<'a> {
     /// The decoder for its processor and wave size.
     pub decoder: &'static Decoder,
     /// The highest SGPR, VGPR and AGPR, each plus one, in the order of `File`.
-    pub(super) highest: [i16; 4],
+    pub(super) highest: [u16; 3],
     /// The addresses of reachable words that are no instruction. No path is followed past one.
     pub unknown: Vec<u64>,
     /// Its calls and tail calls.
@@ -86,7 +86,7 @@ impl<'a> Function<'a> {
             address,
             code,
             decoder,
-            highest: [0; 4],
+            highest: [0; 3],
             unknown: Vec::new(),
             calls: Vec::new(),
             long_jumps: Vec::new(),
@@ -115,7 +115,7 @@ impl<'a> Function<'a> {
     }
 
     /// The instruction at this offset of [`Self::code`], reachable or not.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self, offset: usize) -> Option<Instruction> {
         self.decoder.decode_again(self.code.get(offset..)?, *self.reached.get(offset / 4)?)
     }
@@ -132,7 +132,7 @@ impl<'a> Function<'a> {
     }
 
     /// Appends the directive for the data at `address`: one dword, or the bytes that are left.
-    pub fn write_data(&self, address: u64, out: &mut String) {
+    pub(crate) fn write_data(&self, address: u64, out: &mut TextBuffer) {
         let bytes = self.code_at(address);
         _ = match bytes.first_chunk() {
             Some(dword) => write!(out, ".long {:#010x}", u32::from_le_bytes(*dword)),

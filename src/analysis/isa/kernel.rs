@@ -125,7 +125,7 @@ impl KernelCode<'_> {
     /// The number of the highest register of a file that it names, plus one.
     pub fn highest(&self, file: File) -> u16 {
         let ends = self.functions.iter().filter_map(|function| function.highest.get(file as usize));
-        ends.max().map_or(0, |end| end.cast_unsigned())
+        ends.max().copied().unwrap_or(0)
     }
 
     /// The address of the first instruction that names that register.

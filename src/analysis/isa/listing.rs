@@ -27,20 +27,17 @@ impl Listing {
         let mut lines = Vec::with_capacity(function.code.len() / 5);
         let (mut offset, mut banks) = (0, 0);
         while offset < function.code.len() {
-            let swallows = |instruction: &Instruction| {
-                !function.is_reached(offset)
-                    && (4..instruction.size()).step_by(4).any(|at| function.is_reached(offset + at))
-            };
-            let instruction = function.decode(offset).filter(|instruction| !swallows(instruction));
             let address = function.address + offset as u64;
-            lines.push(Line { address, instruction: instruction.map(|it| it.with_vgpr_banks(banks)) });
-            // Compilers reset the banks before every branch, and LLVM's listing assumes so too.
-            banks = match instruction {
-                Some(instruction) if instruction.flow() != Flow::Next => 0,
-                Some(instruction) => instruction.sets_vgpr_banks().unwrap_or(banks),
-                None => banks,
+            let instruction = function.decode(offset).filter(|it| function.is_reached(offset) || !swallows(function, offset, it));
+            let Some(instruction) = instruction else {
+                lines.push(Line { address, instruction: None });
+                offset += 4;
+                continue;
             };
-            offset += instruction.map_or(4, |instruction| instruction.size());
+            lines.push(Line { address, instruction: Some(instruction.with_vgpr_banks(banks)) });
+            // Compilers reset the banks before every branch, and LLVM's listing assumes so too.
+            banks = if instruction.flow() == Flow::Next { instruction.sets_vgpr_banks().unwrap_or(banks) } else { 0 };
+            offset += instruction.size();
         }
         Self { lines }
     }
@@ -49,4 +46,10 @@ impl Listing {
     pub fn position(&self, address: u64) -> Option<usize> {
         self.lines.binary_search_by_key(&address, |line| line.address).ok()
     }
+}
+
+/// Whether a reachable instruction starts inside the one at `offset`.
+#[inline]
+fn swallows(function: &Function<'_>, offset: usize, instruction: &Instruction) -> bool {
+    (4..instruction.size()).step_by(4).any(|at| function.is_reached(offset + at))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::decode::{Action, Class};
+use super::decode::{Class, Kind};
 
 /// Instructions by kind, each counted once however often it runs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -30,18 +30,14 @@ pub struct Mix {
     pub other: u64,
 }
 
-const CLASSES: usize = Class::Export as usize + 1;
-
-/// A [`Mix`] that is quick to add to: a count for each class, then one for global loads of each size in bytes.
+/// A [`Mix`] that is quick to add to: a count for each [`Kind`].
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Counts([u32; 32]);
+pub(super) struct Counts([u32; Kind::COUNT]);
 
 impl Counts {
     #[inline]
-    pub fn count(&mut self, class: Class, action: Action) {
-        let size = if let Action::Load(size) = action { usize::from(size) } else { 0 };
-        let slot = if (class == Class::Memory) & (size > 0) { CLASSES + size } else { class as usize };
-        if let Some(count) = self.0.get_mut(slot) {
+    pub fn count(&mut self, kind: Kind) {
+        if let Some(count) = self.0.get_mut(kind.index()) {
             *count += 1;
         }
     }
@@ -57,7 +53,7 @@ impl Counts {
     /// Whether anything uses the matrix unit, or memory other than through the scalar cache.
     pub fn has_work(&self) -> bool {
         let classes = [Class::Matrix, Class::Memory, Class::Scratch, Class::Lds, Class::Export];
-        classes.iter().any(|class| self.of(*class) > 0) || self.0.iter().skip(CLASSES).any(|count| *count > 0)
+        classes.iter().any(|class| self.of(*class) > 0) || self.0.iter().skip(Kind::CLASSES).any(|count| *count > 0)
     }
 
     pub fn add_to(&self, mix: &mut Mix) {
@@ -69,7 +65,7 @@ impl Counts {
         mix.scratch += self.of(Class::Scratch);
         mix.waits += self.of(Class::Wait);
         mix.other += self.of(Class::Control) + self.of(Class::Hint) + self.of(Class::Export);
-        for (bytes, count) in (0..).zip(self.0.into_iter().skip(CLASSES)) {
+        for (bytes, count) in (0..).zip(self.0.into_iter().skip(Kind::CLASSES)) {
             if count > 0 {
                 *mix.global_loads.entry(bytes).or_default() += u64::from(count);
             }

@@ -28,7 +28,7 @@ mod program;
 mod scalars;
 mod trace;
 
-pub(crate) use decode::{Action, push_address};
+pub(crate) use decode::{Action, TextBuffer};
 pub use decode::{Class, Decoder, Effects, File, Flow, Implicit, Instruction, Operand, Registers, Value};
 pub use function::{ArgumentLoad, ArgumentUse, Function, Reference};
 pub use graph::{Block, Graph};

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{
+    decode::TextBuffer,
     function::{Function, Reference},
     graph::Graph,
     kernel::KernelCode,
@@ -90,7 +91,7 @@ fn add_lines(function: &Function<'_>, layout: &Layout<'_>, lines: &mut Vec<Norma
             lines.push(NormalLine { text: String::new(), label: Some(label), loop_depth });
         }
         for line in listing.lines.get(block.lines.clone()).unwrap_or_default() {
-            let (mut text, mut label) = (String::new(), None);
+            let (mut text, mut label) = (TextBuffer::default(), None);
             match (&line.instruction, distances.get(&line.address)) {
                 (None, _) => function.write_data(line.address, &mut text),
                 (Some(instruction), Some(&to)) => {
@@ -103,7 +104,7 @@ fn add_lines(function: &Function<'_>, layout: &Layout<'_>, lines: &mut Vec<Norma
                 }
                 (Some(instruction), None) => instruction.write(&mut text),
             }
-            lines.push(NormalLine { text, label, loop_depth });
+            lines.push(NormalLine { text: text.into_string(), label, loop_depth });
         }
     }
 }

@@ -31,6 +31,8 @@ pub(super) enum Known {
 #[derive(Debug, Clone)]
 pub(super) struct Scalars {
     values: [Known; SGPRS],
+    /// Each register that was set, and what it held before. Going back to a branch undoes them.
+    changes: Vec<(u16, Known)>,
     /// The registers whose `values` hold.
     known: SgprSet,
     /// Those among them that hold an argument which has not been used yet.
@@ -39,6 +41,16 @@ pub(super) struct Scalars {
     last_addend: i64,
     /// The low byte of the last `s_set_vgpr_msb`.
     pub banks: u8,
+}
+
+/// The registers as they were at a branch.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Saved {
+    changes: usize,
+    known: SgprSet,
+    unused: SgprSet,
+    last_addend: i64,
+    banks: u8,
 }
 
 /// The SGPRs that an operand names.
@@ -67,7 +79,24 @@ fn overlap(one: SgprSet, other: SgprSet) -> bool {
 
 impl Scalars {
     pub const UNKNOWN: Self =
-        Self { values: [Known::Unknown; SGPRS], known: [0; 2], unused: [0; 2], last_addend: 0, banks: 0 };
+        Self { values: [Known::Unknown; SGPRS], changes: Vec::new(), known: [0; 2], unused: [0; 2], last_addend: 0, banks: 0 };
+
+    #[inline]
+    pub fn save(&self) -> Saved {
+        let Self { known, unused, last_addend, banks, .. } = *self;
+        Saved { changes: self.changes.len(), known, unused, last_addend, banks }
+    }
+
+    /// States are restored in the reverse order of their saving.
+    #[inline]
+    pub fn restore(&mut self, saved: Saved) {
+        for (register, before) in self.changes.drain(saved.changes..).rev() {
+            if let Some(value) = self.values.get_mut(usize::from(register)) {
+                *value = before;
+            }
+        }
+        Saved { known: self.known, unused: self.unused, last_addend: self.last_addend, banks: self.banks, .. } = saved;
+    }
 
     #[inline]
     pub fn get(&self, register: u16) -> Known {
@@ -80,7 +109,7 @@ impl Scalars {
         let set = sgpr_set(register, 1);
         self.forget(set);
         if let Some(value) = self.values.get_mut(usize::from(register)).filter(|_| known != Known::Unknown) {
-            *value = known;
+            self.changes.push((register, std::mem::replace(value, known)));
             self.known = union(self.known, set);
             if matches!(known, Known::Argument { .. }) {
                 self.unused = union(self.unused, set);

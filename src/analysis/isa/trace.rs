@@ -3,17 +3,17 @@
 //! Each instruction is decoded once, with the scalar registers as the first path to reach it left them. So whatever is
 //! noted is true of at least one path.
 
+use std::hint::black_box;
+
 use super::{
-    decode::{Action, Class, Decoder, File, Flow, Form, Instruction, Mark, Registers, Value, higher, sgpr_set},
+    decode::{Action, Class, Decoder, File, Flow, Highest, Instruction, Kind, Mark, Registers, Value, sgpr_set},
     function::{ArgumentLoad, ArgumentUse, Function, Reference},
     layout::Layout,
-    scalars::{Known, Scalars, sgprs, union},
+    scalars::{Known, Saved, Scalars, sgprs, union},
 };
 
 /// The trap that compilers emit to abort. The handler returns from the others.
 const ABORT: i64 = 2;
-/// Past this many branches not yet followed, a path forgets its registers, so that memory stays in proportion.
-const MAX_SAVED_STATES: usize = 4096;
 
 /// Where a trace begins.
 pub(super) struct Start<'a> {
@@ -30,19 +30,19 @@ pub(super) fn trace<'a>(layout: &Layout<'a>, decoder: &'static Decoder, start: S
         function: Function::new(address, code, decoder),
         is_kernel,
         scalars,
+        highest: Highest::default(),
         pending: vec![],
-        saved: Vec::new(),
         restored_calls: Vec::new(),
         subroutines: Vec::new(),
         has_subroutines: false,
     };
     walk.follow(0);
     loop {
-        if let Some((offset, banks)) = walk.pending.pop() {
-            let saved = if walk.saved.len() > walk.pending.len() { walk.saved.pop() } else { None };
-            walk.scalars = saved.unwrap_or(Scalars::UNKNOWN);
-            walk.scalars.banks = banks;
-            walk.follow(offset);
+        if let Some((offset, saved)) = walk.pending.pop() {
+            if !walk.function.is_reached(offset) {
+                walk.scalars.restore(saved);
+                walk.follow(offset);
+            }
         } else if walk.has_subroutines
             && let Some(offset) = walk.subroutines.pop()
         {
@@ -59,10 +59,10 @@ struct Walk<'w, 'a> {
     function: Function<'a>,
     is_kernel: bool,
     scalars: Scalars,
-    /// The offsets of branch targets yet to follow, and the VGPR banks there.
-    pending: Vec<(usize, u8)>,
-    /// The registers at the first of those.
-    saved: Vec<Scalars>,
+    /// Of the instructions that were skimmed.
+    highest: Highest,
+    /// The offsets of branch targets yet to follow, and the registers there.
+    pending: Vec<(usize, Saved)>,
     /// The calls through an address that was spilled and read back.
     restored_calls: Vec<u64>,
     /// The offsets of the addresses that it computes inside itself. Hand-written code picks one, and calls it later.
@@ -70,34 +70,20 @@ struct Walk<'w, 'a> {
     has_subroutines: bool,
 }
 
-/// Whether its result may be worth knowing.
-#[inline]
-fn computes(form: &Form) -> bool {
-    use Action::*;
-    matches!(
-        form.action,
-        Move | MoveImmediate | GetPc | Add | Subtract | AddCarry | SubtractBorrow | SignExtend | Absolute | ReadLane
-    )
-}
-
-#[inline]
-fn needs_decoding(form: &Form) -> bool {
-    matches!(form.class, Class::Control | Class::Scratch | Class::ScalarMemory)
-        | matches!(form.action, Action::SetBanks | Action::AllocateVgprs | Action::Sleep)
-}
-
 impl<'a> Walk<'_, 'a> {
     fn follow(&mut self, mut offset: usize) {
         loop {
-            offset = self.skim(offset);
+            let skimmed = if self.scalars.banks == 0 { self.skim(&mut offset) } else { None };
             let Some(reached @ &mut Mark::NONE) = self.function.reached.get_mut(offset / 4) else { return };
             *reached = Mark::UNKNOWN;
             let address = self.function.address + offset as u64;
             let code = self.function.code.get(offset..).unwrap_or_default();
-            let Some(instruction) = self.function.decoder.decode(code) else {
-                return self.function.unknown.push(address);
+            let instruction = match skimmed {
+                Some(mark) => self.function.decoder.decode_again(code, mark),
+                None => self.function.decoder.decode(code),
             };
-            *reached = Mark::new(instruction.form(), instruction.size().try_into().unwrap_or(0));
+            let Some(instruction) = instruction else { return self.function.unknown.push(address) };
+            *reached = Mark::new(instruction.form(), instruction.size());
             let instruction = instruction.with_vgpr_banks(self.scalars.banks);
             let goes_on = self.transfer(&instruction, address);
             self.execute(&instruction, address);
@@ -109,43 +95,51 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// Does what [`Self::execute`] would for the instructions that only name registers, and stops at any other.
-    #[inline]
-    fn skim(&mut self, mut offset: usize) -> usize {
-        if self.scalars.banks != 0 {
-            return offset;
-        }
-        let (mut highest, mut stores) = (self.function.highest, false);
+    /// Returns that one's mark, if it was found.
+    #[inline(always)]
+    fn skim(&mut self, at: &mut usize) -> Option<Mark> {
         let Function { code, decoder, reached, counts, .. } = &mut self.function;
+        let (code, decoder, reached) = (*code, *decoder, reached.as_mut_slice());
+        let (mut offset, mut highest, mut stores, mut stopped_at) = (*at, self.highest, false, None);
         while let Some(reached @ &mut Mark::NONE) = reached.get_mut(offset / 4)
-            && let Some((form, footprint)) = code.get(offset..).and_then(|code| decoder.footprint(code))
+            && let Some(bytes) = code.get(offset..).and_then(<[u8]>::first_chunk)
+            && let Some((plain, usual_size)) = decoder.plain(bytes)
+            && let Some(footprint) = plain.footprint(bytes)
         {
-            let may_be_known = self.scalars.knows_any(footprint.reads) | (footprint.reads == [0; 2]);
-            if needs_decoding(form)
-                | (computes(form) & may_be_known)
-                | self.scalars.has_unused_argument(footprint.reads)
+            let form = plain.form;
+            let mark = Mark::new(form, footprint.size);
+            if form.is_notable
+                || self.scalars.has_unused_argument(footprint.reads)
+                || (form.computes && (self.scalars.knows_any(footprint.reads) | (footprint.reads == [0; 2])))
             {
+                stopped_at = Some(mark);
                 break;
             }
-            *reached = Mark::new(form, footprint.ends[3].cast_unsigned());
-            counts.count(form.class, form.action);
+            *reached = mark;
+            counts.count(form.kind);
             stores |= form.stores;
-            highest = higher(highest, footprint.ends);
+            highest.add(&footprint);
             self.scalars.forget(footprint.writes);
-            offset += usize::from(footprint.ends[3].cast_unsigned());
+            // With a branch here, the processor starts on the next instruction before this one's look-ups are done.
+            if footprint.size != black_box(usual_size) {
+                offset += black_box(footprint.size);
+                continue;
+            }
+            offset += usual_size;
         }
-        self.function.highest = highest;
+        (*at, self.highest) = (offset, highest);
         self.function.stores |= stores;
-        offset
+        stopped_at
     }
 
     fn execute(&mut self, instruction: &Instruction, address: u64) {
         let form = instruction.form();
         if form.class == Class::Scratch || (form.class == Class::Memory && self.uses_scratch_buffer(instruction)) {
             self.function.scratch.push(address);
-            self.function.counts.count(Class::Scratch, form.action);
+            self.function.counts.count(Kind::of(Class::Scratch, form.action));
         } else {
             self.function.stores |= form.stores;
-            self.function.counts.count(form.class, form.action);
+            self.function.counts.count(form.kind);
         }
         match form.action {
             Action::Load(size) if form.class == Class::ScalarMemory => {
@@ -154,7 +148,7 @@ impl<'a> Walk<'_, 'a> {
             Action::SetBanks => self.scalars.banks = instruction.sets_vgpr_banks().unwrap_or(0),
             Action::AllocateVgprs => self.function.allocates_vgprs = true,
             Action::Sleep => self.function.lingers = true,
-            _ if computes(form) => return self.compute(instruction, address),
+            _ if form.computes => return self.compute(instruction, address),
             _ => {}
         }
         self.note_operands(instruction);
@@ -166,7 +160,7 @@ impl<'a> Walk<'_, 'a> {
         instruction.for_each_operand(|operand| {
             let Value::Registers(registers) = operand.value else { return };
             if let Some(highest) = self.function.highest.get_mut(registers.file as usize) {
-                *highest = registers.range().end.cast_signed().max(*highest);
+                *highest = registers.range().end.max(*highest);
             }
             if registers.file == File::Scalar {
                 let set = sgpr_set(registers.first, registers.count);
@@ -303,10 +297,7 @@ impl<'a> Walk<'_, 'a> {
                 self.has_subroutines |= is_call;
                 self.function.lingers |= reference.to <= reference.from;
                 if !self.function.is_reached(offset) {
-                    if self.pending.len() < MAX_SAVED_STATES {
-                        self.saved.push(self.scalars.clone());
-                    }
-                    self.pending.push((offset, self.scalars.banks));
+                    self.pending.push((offset, self.scalars.save()));
                 }
             }
             // A compiler leaves a block that cannot be reached empty, at the very end.
@@ -347,7 +338,10 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn finish(self) -> Function<'a> {
-        let Self { layout, mut function, restored_calls, .. } = self;
+        let Self { layout, mut function, restored_calls, highest, .. } = self;
+        for (end, file) in function.highest.iter_mut().zip([File::Scalar, File::Vector, File::Accumulator]) {
+            *end = highest.of(file).max(*end);
+        }
         if let Some(&from) = restored_calls.first() {
             // The address that was spilled is one of those that the function computes.
             let is_function = |reference: &&Reference| layout.function_at(reference.to).is_some();

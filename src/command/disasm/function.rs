@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Chosen, Object, notes};
 use crate::{
-    analysis::isa::{Block, Function, Graph, Line, Listing, push_address},
+    analysis::isa::{Block, Function, Graph, Line, Listing, TextBuffer},
     base::demangle,
     model::artifact::Usage,
 };
@@ -171,8 +171,8 @@ impl<'a> FunctionListing<'a> {
     }
 
     /// Appends a line's text, with a label for a branch's distance.
-    #[inline]
-    pub fn write_text(&self, row: &Row<'_>, out: &mut String) {
+    #[inline(always)]
+    pub(crate) fn write_text(&self, row: &Row<'_>, out: &mut TextBuffer) {
         let Some(instruction) = &row.line.instruction else {
             return self.function.write_data(row.line.address, out);
         };
@@ -180,7 +180,7 @@ impl<'a> FunctionListing<'a> {
             Some(target) => {
                 instruction.write_without_distance(out);
                 out.push_str(".L");
-                push_address(out, target);
+                out.push_address(target);
             }
             None => instruction.write(out),
         }
@@ -190,11 +190,11 @@ impl<'a> FunctionListing<'a> {
     pub fn record(&self) -> FunctionRecord {
         let mut instructions = Vec::with_capacity(self.row_count());
         self.for_each_row(|row| {
-            let mut text = String::with_capacity(64);
+            let mut text = TextBuffer::with_capacity(80);
             self.write_text(&row, &mut text);
             instructions.push(InstructionRecord {
                 address: row.line.address,
-                text,
+                text: text.into_string(),
                 branch_target: row.target,
                 loop_depth: Some(row.block.loop_depth).filter(|depth| *depth > 0),
                 note: row.note.map(str::to_owned),

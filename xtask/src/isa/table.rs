@@ -8,6 +8,8 @@ use std::{
 
 pub const USUAL: &str = "*";
 pub const INVALID: &str = "!";
+/// The bits by which the decoder finds a form's line.
+const PREFIX: u128 = 0xff80_0000;
 
 /// One operand or modifier: its settings, and those that refer to a list.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,7 +92,7 @@ pub fn write(columns: &[(String, Vec<Form>)]) -> [String; 2] {
         }
     }
     let (mut lists, mut parts, mut shapes) = (Numbered::new("list"), Numbered::new("part"), Numbered::new("shape"));
-    let mut rows = String::new();
+    let mut rows = Vec::new();
     for (form, columns) in forms {
         let mut shape = format!("{} {:x} {}", form.size, form.fixed, form.effects).trim_end().to_owned();
         for part in &form.parts {
@@ -100,8 +102,11 @@ pub fn write(columns: &[(String, Vec<Form>)]) -> [String; 2] {
             }
             _ = write!(shape, " {}", parts.number(&line));
         }
-        _ = writeln!(rows, "{} {:x} {} {columns:x}", form.mnemonic, form.value, shapes.number(&shape));
+        let row = format!("{} {:x} {} {columns:x}\n", form.mnemonic, form.value, shapes.number(&shape));
+        rows.push((form.value & PREFIX, row));
     }
+    rows.sort_by_key(|(prefix, _)| *prefix);
+    let rows = rows.into_iter().map(|(_, row)| row).collect();
     let headings: Vec<_> = columns.iter().map(|(heading, _)| heading.as_str()).collect();
     [format!("processors {}\n{}{}{}", headings.join(" "), lists.text, parts.text, shapes.text), rows]
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{
-    digits::{push_decimal, push_hex},
+    TextBuffer,
     list::{Entry, List},
     literal::{self, LiteralType},
     word::{Bits, Word},
@@ -91,14 +91,14 @@ impl Number {
         }
     }
 
-    fn write_name(&self, index: u64, out: &mut String) {
+    fn write_name(&self, index: u64, out: &mut TextBuffer) {
         match self.name(index) {
             Some(name) => out.push_str(name),
-            None => push_decimal(out, index.cast_signed()),
+            None => out.push_decimal(index.cast_signed()),
         }
     }
 
-    pub fn write(&self, word: &Word, out: &mut String) {
+    pub fn write(&self, word: &Word, out: &mut TextBuffer) {
         let signed = self.value(word);
         let value = signed.cast_unsigned();
         if self.optional && value == 0 {
@@ -109,13 +109,13 @@ impl Number {
             Style::Decimal | Style::SignedDecimal => self.write_name(value, out),
             Style::Hex => match self.name(value) {
                 Some(name) => out.push_str(name),
-                None => push_hex(out, value),
+                None => out.push_hex(value),
             },
             Style::SignedHex => {
                 if signed < 0 {
-                    out.push('-');
+                    out.push(b'-');
                 }
-                push_hex(out, signed.unsigned_abs());
+                out.push_hex(signed.unsigned_abs());
             }
             Style::Inline => write_inline(value, out),
             Style::F64 if value >> 32 == 0 => LiteralType::F64.write(value, true, out),
@@ -130,7 +130,7 @@ impl Number {
     }
 
     /// The list names the 16 values of the first field, then the 8 of the second, then the 16 of the third.
-    fn write_delay(&self, value: u64, out: &mut String) {
+    fn write_delay(&self, value: u64, out: &mut TextBuffer) {
         let start = out.len();
         for (field, first_name) in [(value & 15, 0), (value >> 4 & 7, 16), (value >> 7 & 15, 24)] {
             if field != 0 {
@@ -141,28 +141,30 @@ impl Number {
             }
         }
         if out.len() == start {
-            out.push('0');
+            out.push(b'0');
         }
     }
 
-    fn write_hardware_register(&self, value: u64, out: &mut String) {
+    fn write_hardware_register(&self, value: u64, out: &mut TextBuffer) {
         out.push_str("hwreg(");
         self.write_name(value & 63, out);
         let (offset, width) = (value >> 6 & 31, (value >> 11) + 1);
         if (offset, width) != (0, 32) {
             _ = write!(out, ", {offset}, {width}");
         }
-        out.push(')');
+        out.push(b')');
     }
 
     /// The list names the 256 versions, then the flags in the top three bits.
-    fn write_version(&self, value: u64, out: &mut String) {
+    fn write_version(&self, value: u64, out: &mut TextBuffer) {
         if value & 0x1f00 != 0 {
-            return push_hex(out, value);
+            return out.push_hex(value);
         }
         let flags = (0..3).filter(|flag| value >> (13 + flag) & 1 == 1);
         // The operators nest to the left.
-        out.extend(flags.clone().skip(1).map(|_| '('));
+        for _ in flags.clone().skip(1) {
+            out.push(b'(');
+        }
         self.write_name(value & 0xff, out);
         for (index, flag) in flags.enumerate() {
             out.push_str(if index == 0 { "|" } else { ")|" });
@@ -171,20 +173,20 @@ impl Number {
     }
 }
 
-fn write_inline(value: u64, out: &mut String) {
+fn write_inline(value: u64, out: &mut TextBuffer) {
     if let Some(integer) = literal::inline_integer(value, 32) {
-        push_decimal(out, integer);
+        out.push_decimal(integer);
     } else if let Some(float) = literal::inline_f32(value) {
         out.push_str(float);
     } else {
-        push_hex(out, value);
+        out.push_hex(value);
     }
 }
 
-fn write_counters(counters: &[(&str, Bits)], strict: bool, word: &Word, out: &mut String) {
+fn write_counters(counters: &[(&str, Bits)], strict: bool, word: &Word, out: &mut TextBuffer) {
     let whole = word.field(0, 16);
     if strict && counters.iter().fold(u128::from(whole), |rest, (_, bits)| rest & !bits.mask()) != 0 {
-        return push_hex(out, whole.into());
+        return out.push_hex(whole.into());
     }
     let waits = |bits: &Bits| bits.read(word).count_ones() < bits.length();
     let show_all = !counters.iter().any(|(_, bits)| waits(bits));
@@ -192,25 +194,25 @@ fn write_counters(counters: &[(&str, Bits)], strict: bool, word: &Word, out: &mu
     for (name, bits) in counters {
         if show_all || waits(bits) {
             if out.len() > start {
-                out.push(' ');
+                out.push(b' ');
             }
             out.push_str(name);
-            out.push('(');
-            push_decimal(out, bits.read(word).cast_signed());
-            out.push(')');
+            out.push(b'(');
+            out.push_decimal(bits.read(word).cast_signed());
+            out.push(b')');
         }
     }
 }
 
-fn write_lanes(value: u64, out: &mut String) {
+fn write_lanes(value: u64, out: &mut TextBuffer) {
     for lane in 0..8 {
-        out.push(if lane == 0 { '[' } else { ',' });
-        push_decimal(out, (value >> (3 * lane) & 7).cast_signed());
+        out.push(if lane == 0 { b'[' } else { b',' });
+        out.push_decimal((value >> (3 * lane) & 7).cast_signed());
     }
-    out.push(']');
+    out.push(b']');
 }
 
-fn write_swizzle(value: u64, has_rotate: bool, out: &mut String) {
+fn write_swizzle(value: u64, has_rotate: bool, out: &mut TextBuffer) {
     let (and, or, xor) = (value & 31, value >> 5 & 31, value >> 10 & 31);
     let group = 32 - and;
     _ = match value {

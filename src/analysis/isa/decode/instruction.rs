@@ -2,7 +2,7 @@
 
 use super::{
     Action, Class, Effects, Flow, Operand, Value, operand,
-    table::{Form, PartKind},
+    shape::{Form, PartKind},
     word::Word,
 };
 

@@ -1,6 +1,6 @@
 //! Literals as text. One that an inline constant could have expressed is marked, so that it assembles to the same bytes.
 
-use super::digits::{push_decimal, push_hex};
+use super::TextBuffer;
 
 /// The inline floats: text, and bits as f64, f32, f16 and bf16.
 const FLOATS: [(&str, u64, u64, u64, u64); 9] = [
@@ -91,39 +91,39 @@ impl LiteralType {
         }
     }
 
-    pub fn write(self, value: u64, wide: bool, out: &mut String) {
+    pub fn write(self, value: u64, wide: bool, out: &mut TextBuffer) {
         if self.is_wrapped(value, wide) {
             out.push_str(if wide { "lit64(" } else { "lit(" });
-            push_hex(out, value);
-            out.push(')');
+            out.push_hex(value);
+            out.push(b')');
             return;
         }
         match self {
-            Self::I16 | Self::F16 | Self::Bf16 => push_hex(out, value & 0xffff),
+            Self::I16 | Self::F16 | Self::Bf16 => out.push_hex(value & 0xffff),
             Self::I64 => write_64(value, false, out),
             Self::F64 => write_64(if wide { value } else { value << 32 }, true, out),
             Self::NoFloats => match inline_integer(value, 32) {
-                Some(integer) => push_decimal(out, integer),
-                None => push_hex(out, value),
+                Some(integer) => out.push_decimal(integer),
+                None => out.push_hex(value),
             },
-            _ => push_hex(out, value),
+            _ => out.push_hex(value),
         }
     }
 }
 
-fn write_64(value: u64, is_float: bool, out: &mut String) {
+fn write_64(value: u64, is_float: bool, out: &mut TextBuffer) {
     if let Some(integer) = inline_integer(value, 64) {
-        push_decimal(out, integer);
+        out.push_decimal(integer);
     } else if let Some((text, ..)) = FLOATS.iter().find(|(_, double, ..)| *double == value) {
         out.push_str(text);
     } else if is_float {
         push_f64(out, value);
     } else {
-        push_hex(out, value);
+        out.push_hex(value);
     }
 }
 
 /// An f64 whose low half is zero is written as its high half.
-pub(super) fn push_f64(out: &mut String, value: u64) {
-    push_hex(out, if value & 0xffff_ffff == 0 { value >> 32 } else { value });
+pub(super) fn push_f64(out: &mut TextBuffer, value: u64) {
+    out.push_hex(if value & 0xffff_ffff == 0 { value >> 32 } else { value });
 }

@@ -1,7 +1,7 @@
 //! Bytes to instructions, by tables.
 
 mod decoder;
-mod digits;
+mod encoding;
 mod footprint;
 mod immediate;
 mod instruction;
@@ -9,17 +9,19 @@ mod list;
 mod literal;
 mod opcode;
 mod operand;
+mod shape;
 mod table;
 mod tables;
 mod text;
+mod text_buffer;
+mod usual_text;
 mod word;
 
 pub use decoder::Decoder;
 pub(crate) use decoder::Mark;
-pub(crate) use digits::push_address;
-pub(crate) use footprint::{SgprSet, higher, sgpr_set};
+pub(crate) use text_buffer::TextBuffer;
+pub(crate) use footprint::{Highest, SgprSet, sgpr_set};
 pub use instruction::Instruction;
-pub(crate) use opcode::Action;
+pub(crate) use opcode::{Action, Kind};
 pub use opcode::{Class, Effects, Flow, Implicit};
 pub use operand::{File, Operand, Registers, Value};
-pub(crate) use table::Form;

@@ -63,6 +63,28 @@ impl Class {
     }
 }
 
+/// What an instruction is counted as: its class, or a global load of one size in bytes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Kind(u8);
+
+impl Kind {
+    pub const CLASSES: usize = Class::Export as usize + 1;
+    pub const COUNT: usize = 32;
+
+    pub fn of(class: Class, action: Action) -> Self {
+        match action {
+            Action::Load(size) if class == Class::Memory => Self(Class::Export as u8 + 1 + size),
+            _ => Self(class as u8),
+        }
+    }
+
+    /// The classes come first.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
 /// Where control goes after an instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
@@ -132,6 +154,15 @@ pub(crate) enum Action {
 }
 
 impl Action {
+    /// Whether its result may be worth knowing.
+    pub(super) fn computes(self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Move | MoveImmediate | GetPc | Add | Subtract | AddCarry | SubtractBorrow | SignExtend | Absolute | ReadLane
+        )
+    }
+
     pub(super) fn of(mnemonic: &str) -> Self {
         match mnemonic {
             "s_mov_b32" | "s_mov_b64" => Self::Move,

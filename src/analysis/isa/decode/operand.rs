@@ -181,18 +181,16 @@ impl RegisterField {
         self.base_code ^ ((word.field(self.low, self.length) as u16) << self.shift) ^ extra
     }
 
-    /// A word for each value of the field and its extra bit, in the order of [`Self::index`].
-    pub fn values(&self) -> impl ExactSizeIterator<Item = Word> {
-        (0..1_u16 << (self.length + u8::from(self.extra_code != 0))).map(u128::from).map(|index| {
-            let (value, extra) = (index & ((1 << self.length) - 1), index >> self.length);
-            Word::new(&(value << self.low | extra << self.extra_bit).to_le_bytes())
-        })
+    /// Its extra bit's place in the first 16 bytes; 0 if it has none.
+    pub fn extra_mask(&self) -> u128 {
+        u128::from(self.extra_code != 0) << self.extra_bit
     }
 
+    /// What one value of a field of fixed width stands for without the extra bit, and its [`Self::literal_end`].
     #[inline]
-    pub fn index(&self, word: &Word) -> usize {
-        let extra = word.field(self.extra_bit, u8::from(self.extra_code != 0));
-        (word.field(self.low, self.length) | extra << self.length) as usize
+    pub fn meaning(&self, value: u16) -> (Value, Option<u8>) {
+        let code = self.base_code ^ (value << self.shift);
+        (self.value_of(code, &Word::ZERO, 0), self.literal_end_of(code, &Word::ZERO))
     }
 
     #[inline]
@@ -206,7 +204,11 @@ impl RegisterField {
     /// Where the operand's literal ends, or 0 if it has none. `None` if the operand is invalid.
     #[inline]
     pub fn literal_end(&self, word: &Word) -> Option<u8> {
-        let code = self.code(word);
+        self.literal_end_of(self.code(word), word)
+    }
+
+    #[inline(always)]
+    fn literal_end_of(&self, code: u16, word: &Word) -> Option<u8> {
         let [number, _] = code.to_le_bytes();
         if code & VECTOR == 0 {
             return match self.scalars.kind(number) {
@@ -225,7 +227,11 @@ impl RegisterField {
     /// `banks` is the low byte of the last `s_set_vgpr_msb`.
     #[inline(always)]
     pub fn value(&self, word: &Word, banks: u8) -> Value {
-        let code = self.code(word);
+        self.value_of(self.code(word), word, banks)
+    }
+
+    #[inline(always)]
+    fn value_of(&self, code: u16, word: &Word, banks: u8) -> Value {
         let [number, _] = code.to_le_bytes();
         if code & VECTOR != 0 {
             let count = self.width_in(word).unwrap_or(0).into();

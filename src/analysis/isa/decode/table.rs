@@ -1,4 +1,4 @@
-//! The tables that `cargo xtask isa` derives from LLVM's answers. One is read when its processors' code is first decoded.
+//! The tables that `cargo xtask isa` derives from LLVM's answers. A line is read when an instruction first needs it.
 //!
 //! | Line | Holds |
 //! |---|---|
@@ -6,201 +6,165 @@
 //! | `list N` | Texts for the values of a field, between `;`. `*n` is n values written the usual way, `!n` n invalid ones |
 //! | `part N` | One operand or modifier: its bits, and how it is written |
 //! | `shape N` | An instruction's size, the bits that select it, its implicit effects and its parts |
-//! | any other | A form: mnemonic, the value of the selecting bits, shape, and a mask of processor columns |
+//! | any other | A form: mnemonic, the value of the selecting bits, shape, and a mask of processor columns. Sorted by prefix |
 
 use std::{str::FromStr, sync::OnceLock};
 
 use super::{
-    footprint::{Lookups, Meanings},
     immediate::{Number, Style},
     list::{Choice, Entry, List},
     literal::LiteralType,
-    opcode::{Action, Class, Effects, Flow},
+    opcode::{Action, Class, Effects, Flow, Kind},
     operand::{Access, RegisterField, Scalars},
-    word::Bits,
+    shape::{Form, Part, PartKind, Shape},
+    tables::TABLES,
+    word::{Bits, PREFIX_SHIFT, first_dword},
 };
 
-#[derive(Debug)]
-pub(super) enum PartKind {
-    Register(RegisterField),
-    /// An image's coordinates, in separate VGPRs. An entry lists them as `byte:width`.
-    Addresses(Choice),
-    Choice(Choice),
-    Number(Number),
-}
+/// An encoding's own bits are at least six of a prefix's nine. An operand may have the others.
+const OPERAND_BITS_IN_PREFIX: u32 = 0b111;
 
-#[derive(Debug)]
-pub(super) struct Part {
-    /// A comma, or the second space that some image instructions have.
-    pub separator: Option<char>,
-    pub kind: PartKind,
-    meanings: OnceLock<Meanings>,
-    /// Its text for each value of its field, if it is an operand.
-    pub texts: OnceLock<String>,
-}
-
-#[derive(Debug)]
-pub(super) struct Shape {
-    /// Without a literal that an operand may add.
-    pub size: u8,
-    pub fixed: u128,
-    pub effects: Effects,
-    pub parts: Vec<&'static Part>,
-    pub registers: Vec<RegisterField>,
-    /// Tried after the others: LLVM reads it only on request.
-    pub is_fallback: bool,
-    pub addresses: Option<&'static Choice>,
-    /// The choices that have invalid values.
-    pub partial: Vec<&'static Choice>,
-    lookups: OnceLock<Lookups>,
-    pub usual_text: OnceLock<UsualText>,
-}
-
-/// How to write an instruction whose optional modifiers are all absent.
-#[derive(Debug)]
-pub(super) struct UsualText {
-    /// The bits of those modifiers.
-    pub absent: u128,
-    /// The other parts, each with its texts; empty where it has none.
-    pub parts: Vec<(&'static Part, &'static str)>,
-}
-
-impl Shape {
-    /// Whether each operand's own field says all about it.
-    pub fn has_footprint(&self) -> bool {
-        self.partial.is_empty() && self.registers.iter().all(|field| field.widths.is_none())
-    }
-
-    #[inline]
-    pub fn lookups(&self) -> &Lookups {
-        self.lookups.get_or_init(|| {
-            Lookups::new(self.parts.iter().filter_map(|&part| match &part.kind {
-                PartKind::Register(field) => Some((field, part.meanings.get_or_init(|| Meanings::new(field)))),
-                _ => None,
-            }))
-        })
-    }
-}
-
-/// So that a form and a size fit in 16 bits.
-const MAX_FORMS: u16 = (1 << 13) - 1;
-
-/// One encoding of one opcode.
-#[derive(Debug)]
-pub(crate) struct Form {
-    pub(super) mnemonic: &'static str,
-    pub(super) value: u128,
-    pub(super) shape: &'static Shape,
-    pub(super) columns: u64,
-    /// Its position in its table.
-    pub(super) index: u16,
-    /// It writes memory that other waves can see.
-    pub stores: bool,
-    pub class: Class,
-    pub flow: Flow,
-    pub action: Action,
-}
-
-/// The column for a processor and a wave size, if `table` has one.
-pub(super) fn column(table: &str, processor: &str, wave_size: u64) -> Option<usize> {
-    table.lines().next()?.split(' ').skip(1).position(|column| {
+/// The family and the column for a processor and a wave size.
+pub(super) fn find(processor: &str, wave_size: u64) -> Option<(usize, usize)> {
+    let matches = |column: &str| {
         column.split_once('/').is_some_and(|(names, size)| {
             size.parse() == Ok(wave_size) && names.split(',').any(|name| name == processor)
         })
-    })
+    };
+    TABLES.iter().enumerate().find_map(|(family, text)| Some((family, text.lines().next()?.split(' ').skip(1).position(matches)?)))
 }
 
-/// Reads a table, which then lives as long as the program. `None` if it is malformed.
-pub(super) fn parse(table: &'static str) -> Option<Vec<Form>> {
-    let mut reader = Reader::default();
-    let mut forms = Vec::with_capacity(MAX_FORMS.into());
-    for line in table.lines().skip(1) {
-        let (first, rest) = first_word(line)?;
-        let (second, rest) = first_word(rest)?;
-        match first {
-            "list" => reader.lists.push((parse_list(rest)?, None)),
-            "part" => {
-                let part = reader.part(rest)?;
-                reader.parts.push(Box::leak(Box::new(part)));
-            }
-            "shape" => reader.shapes.push(Box::leak(Box::new(reader.shape(rest)?))),
-            mnemonic => {
-                let (shape, columns) = first_word(rest)?;
-                let shape = *reader.shapes.get(shape.parse::<usize>().ok()?)?;
-                let class = Class::of(mnemonic);
-                forms.push(Form {
-                    index: forms.len().try_into().ok().filter(|index| *index < MAX_FORMS)?,
-                    mnemonic,
-                    value: u128::from_str_radix(second, 16).ok()?,
-                    shape,
-                    stores: shape.effects.stores && matches!(class, Class::Memory | Class::ScalarMemory),
-                    columns: u64::from_str_radix(columns, 16).ok()?,
-                    class,
-                    flow: Flow::of(mnemonic),
-                    action: Action::of(mnemonic),
-                });
-            }
-        }
-    }
-    Some(forms)
+/// A line, and what it was read as. That lives as long as the program; `None` if the line is malformed.
+#[derive(Debug)]
+struct Lazy<T: 'static> {
+    line: &'static str,
+    value: OnceLock<Option<&'static T>>,
 }
 
-/// For words this short, `split_once` takes several times as long.
-fn first_word(text: &str) -> Option<(&str, &str)> {
-    let end = text.bytes().position(|byte| byte == b' ')?;
-    text.get(..end).zip(text.get(end + 1..))
-}
-
-fn parse_list(text: &'static str) -> Option<List> {
-    let mut entries = Vec::new();
-    for entry in text.split_terminator([';']) {
-        match entry.split_at_checked(1) {
-            Some(("*", count)) => entries.extend(std::iter::repeat_n(Entry::Usual, count.parse().ok()?)),
-            Some(("!", count)) => entries.extend(std::iter::repeat_n(Entry::Invalid, count.parse().ok()?)),
-            _ => entries.push(Entry::Text(entry)),
-        }
-    }
-    Some(entries.leak())
-}
-
-/// The `key=value` words of a line.
-struct Settings(Vec<(&'static str, &'static str)>);
-
-impl Settings {
+impl<T> Lazy<T> {
     fn new(line: &'static str) -> Self {
-        Self(line.split_ascii_whitespace().map(|word| word.split_once(['=']).unwrap_or((word, ""))).collect())
+        Self { line, value: OnceLock::new() }
     }
 
-    fn text(&self, key: &str) -> Option<&'static str> {
-        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| *value)
-    }
-
-    fn has(&self, key: &str) -> bool {
-        self.text(key).is_some()
-    }
-
-    fn number<T: FromStr>(&self, key: &str) -> Option<T> {
-        self.text(key)?.parse().ok()
+    fn get(&self, read: impl FnOnce(&'static str) -> Option<T>) -> Option<&'static T> {
+        *self.value.get_or_init(|| Some(Box::leak(Box::new(read(self.line)?))))
     }
 }
 
-#[derive(Default)]
-struct Reader {
-    lists: Vec<(List, Option<&'static Scalars>)>,
-    parts: Vec<&'static Part>,
-    shapes: Vec<&'static Shape>,
+/// The table of one family of processors.
+#[derive(Debug, Default)]
+pub(super) struct Table {
+    pub family: usize,
+    lists: Vec<Lazy<Vec<Entry>>>,
+    /// The same lines, as what an operand's scalar codes mean.
+    scalars: Vec<Lazy<Scalars>>,
+    parts: Vec<Lazy<Part>>,
+    shapes: Vec<Lazy<Shape>>,
+    forms: Vec<&'static str>,
 }
 
-impl Reader {
+/// As much of a form as it takes to find it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Row {
+    pub mnemonic: &'static str,
+    pub value: u128,
+    pub fixed: u128,
+    pub size: u8,
+    shape: usize,
+    columns: u64,
+}
+
+impl Table {
+    /// Only finds the lines.
+    pub fn of(family: usize) -> Option<&'static Self> {
+        static SPLIT: [OnceLock<Table>; TABLES.len()] = [const { OnceLock::new() }; TABLES.len()];
+        let text = TABLES.get(family)?;
+        Some(SPLIT.get(family)?.get_or_init(|| Self::split(family, text)))
+    }
+
+    fn split(family: usize, text: &'static str) -> Self {
+        let mut table = Self { family, forms: Vec::with_capacity(text.len() / 48), ..Self::default() };
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            let line = text.get(start..end).unwrap_or_default();
+            start = end + 1;
+            let numbered = |kind: &str| Some(first_word(line.strip_prefix(kind)?)?.1);
+            if let Some(list) = numbered("list ") {
+                table.lists.push(Lazy::new(list));
+                table.scalars.push(Lazy::new(list));
+            } else if let Some(part) = numbered("part ") {
+                table.parts.push(Lazy::new(part));
+            } else if let Some(shape) = numbered("shape ") {
+                table.shapes.push(Lazy::new(shape));
+            } else if !line.starts_with("processors ") {
+                table.forms.push(line);
+            }
+        }
+        table
+    }
+
+    /// The forms of one column that an instruction with this prefix may have.
+    pub fn rows(&self, prefix: u32, column: usize) -> Vec<Row> {
+        let prefix_of = |line: &'static str| self.row(line).map(|row| first_dword(row.value) >> PREFIX_SHIFT);
+        let mut rows = Vec::new();
+        for stored in (prefix & !OPERAND_BITS_IN_PREFIX..=prefix).filter(|stored| stored & !prefix == 0) {
+            let start = self.forms.partition_point(|line| prefix_of(line) < Some(stored));
+            let following = self.forms.iter().skip(start).map_while(|line| self.row(line));
+            for row in following.take_while(|row| first_dword(row.value) >> PREFIX_SHIFT == stored) {
+                if row.columns >> column & 1 == 1 && prefix & first_dword(row.fixed) >> PREFIX_SHIFT == stored {
+                    rows.push(row);
+                }
+            }
+        }
+        rows
+    }
+
+    fn row(&self, line: &'static str) -> Option<Row> {
+        let (mnemonic, rest) = first_word(line)?;
+        let (value, rest) = first_word(rest)?;
+        let (shape, columns) = first_word(rest)?;
+        let shape: usize = shape.parse().ok()?;
+        let mut words = self.shapes.get(shape)?.line.split_ascii_whitespace();
+        let (size, fixed) = (words.next()?.parse().ok()?, hex(words.next()?)?);
+        Some(Row { mnemonic, value: hex(value)?, fixed, size, shape, columns: hex(columns)?.try_into().ok()? })
+    }
+
+    pub fn form(&self, row: &Row) -> Option<Form> {
+        let Row { mnemonic, value, columns, .. } = *row;
+        let shape = self.shapes.get(row.shape)?.get(|line| self.shape(line))?;
+        let (class, action) = (Class::of(mnemonic), Action::of(mnemonic));
+        Some(Form {
+            mnemonic,
+            padded_mnemonic: format!("{mnemonic:32}").as_bytes().try_into().ok(),
+            value,
+            shape,
+            family: self.family,
+            columns,
+            position: 0,
+            stores: shape.effects.stores && matches!(class, Class::Memory | Class::ScalarMemory),
+            class,
+            flow: Flow::of(mnemonic),
+            action,
+            is_notable: matches!(class, Class::Control | Class::Scratch | Class::ScalarMemory)
+                || matches!(action, Action::SetBanks | Action::AllocateVgprs | Action::Sleep),
+            computes: action.computes(),
+            kind: Kind::of(class, action),
+        })
+    }
+
     fn list(&self, settings: &Settings) -> Option<List> {
-        Some(self.lists.get(settings.number::<usize>("list")?)?.0)
+        self.list_at(settings.number("list")?)
+    }
+
+    fn list_at(&self, index: usize) -> Option<List> {
+        Some(self.lists.get(index)?.get(parse_list)?)
     }
 
     fn choice(&self, settings: &Settings) -> Option<Choice> {
         Some(Choice { bits: Bits::parse(settings.text("bits")?)?, list: self.list(settings)? })
     }
 
-    fn part(&mut self, line: &'static str) -> Option<Part> {
+    fn part(&self, line: &'static str) -> Option<Part> {
         let settings = Settings::new(line);
         let kind = match line.split(' ').next()? {
             "register" => PartKind::Register(self.register(&settings)?),
@@ -214,16 +178,13 @@ impl Reader {
                 list: self.list(&settings).unwrap_or_default(),
             }),
         };
-        let separator = if settings.has("comma") { Some(',') } else { settings.has("gap").then_some(' ') };
+        let separator = if settings.has("comma") { Some(b',') } else { settings.has("gap").then_some(b' ') };
         Some(Part { separator, kind, meanings: OnceLock::new(), texts: OnceLock::new() })
     }
 
-    fn register(&mut self, settings: &Settings) -> Option<RegisterField> {
+    fn register(&self, settings: &Settings) -> Option<RegisterField> {
         let scalars = match settings.number::<usize>("scalars") {
-            Some(index) => {
-                let (list, scalars) = self.lists.get_mut(index)?;
-                *scalars.get_or_insert_with(|| Box::leak(Box::new(Scalars::new(list))))
-            }
+            Some(index) => self.scalars.get(index)?.get(|_| self.list_at(index).map(Scalars::new))?,
             None => &Scalars::NONE,
         };
         let (low, length) = settings.text("field")?.split_once('+')?;
@@ -247,7 +208,6 @@ impl Reader {
             even: settings.has("even"),
             limit: settings.number("limit").unwrap_or(256),
             number_mask: if half_in_field { 0x7f } else { 0xff },
-
             halves: half.is_some() || settings.has("low"),
             half,
             neg: settings.number("neg"),
@@ -263,14 +223,13 @@ impl Reader {
         let mut words = line.split_ascii_whitespace();
         let mut shape = Shape {
             size: words.next()?.parse().ok()?,
-            fixed: u128::from_str_radix(words.next()?, 16).ok()?,
+            fixed: hex(words.next()?)?,
             effects: Effects::default(),
             parts: Vec::new(),
             registers: Vec::new(),
             is_fallback: false,
             addresses: None,
             partial: Vec::new(),
-            lookups: OnceLock::new(),
             usual_text: OnceLock::new(),
         };
         for word in words {
@@ -279,7 +238,7 @@ impl Reader {
                 shape.effects.add(word);
                 continue;
             };
-            let part = *self.parts.get(index)?;
+            let part = self.parts.get(index)?.get(|line| self.part(line))?;
             shape.parts.push(part);
             match &part.kind {
                 PartKind::Register(field) => shape.registers.push(*field),
@@ -292,5 +251,65 @@ impl Reader {
             }
         }
         Some(shape)
+    }
+}
+
+/// For words this short, `split_once` takes several times as long.
+fn first_word(text: &str) -> Option<(&str, &str)> {
+    let end = text.bytes().position(|byte| byte == b' ')?;
+    text.get(..end).zip(text.get(end + 1..))
+}
+
+fn hex(text: &str) -> Option<u128> {
+    u128::from_str_radix(text, 16).ok()
+}
+
+fn parse_list(text: &'static str) -> Option<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for entry in text.split_terminator([';']) {
+        match entry.split_at_checked(1) {
+            Some(("*", count)) => entries.extend(std::iter::repeat_n(Entry::Usual, count.parse().ok()?)),
+            Some(("!", count)) => entries.extend(std::iter::repeat_n(Entry::Invalid, count.parse().ok()?)),
+            _ => entries.push(Entry::Text(entry)),
+        }
+    }
+    Some(entries)
+}
+
+/// The `key=value` words of a line.
+struct Settings(Vec<(&'static str, &'static str)>);
+
+impl Settings {
+    fn new(line: &'static str) -> Self {
+        Self(line.split_ascii_whitespace().map(|word| word.split_once(['=']).unwrap_or((word, ""))).collect())
+    }
+
+    fn text(&self, key: &str) -> Option<&'static str> {
+        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| *value)
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.text(key).is_some()
+    }
+
+    fn number<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.text(key)?.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_is_read_and_is_found_by_its_prefix() {
+        for table in (0..TABLES.len()).map(|family| Table::of(family).unwrap()) {
+            let rows: Vec<Row> = table.forms.iter().map(|line| table.row(line).unwrap()).collect();
+            assert!(rows.is_sorted_by_key(|row| first_dword(row.value) >> PREFIX_SHIFT));
+            for row in &rows {
+                assert_eq!(table.form(row).unwrap().shape.fixed, row.fixed);
+                assert_eq!(first_dword(row.fixed) >> PREFIX_SHIFT | OPERAND_BITS_IN_PREFIX, 0x1ff, "{row:?}");
+            }
+        }
     }
 }

@@ -1,25 +1,38 @@
 //! An instruction's bytes, and fields of bits in them.
 
+/// The top nine bits of the first dword, its prefix, tell the encodings apart.
+pub(super) const PREFIX_SHIFT: u32 = 23;
+
+#[inline]
+#[expect(clippy::cast_possible_truncation, reason = "that is its job")]
+pub(super) fn first_dword(bits: u128) -> u32 {
+    bits as u32
+}
+
 /// The bytes at an instruction's address, padded with zeros. The longest instruction has 20.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Word([u8; Self::SIZE]);
 
 impl Word {
     const SIZE: usize = 32;
+    pub const ZERO: Self = Self([0; Self::SIZE]);
 
     #[inline]
     pub fn new(code: &[u8]) -> Self {
-        if let Some(whole) = code.first_chunk() {
-            return Self(*whole);
-        }
+        Self(code.first_chunk().copied().unwrap_or_else(|| Self::padded(code)))
+    }
+
+    #[cold]
+    fn padded(code: &[u8]) -> [u8; Self::SIZE] {
         let mut padded = [0; Self::SIZE];
         if let Some(start) = padded.get_mut(..code.len()) {
             start.copy_from_slice(code);
         }
-        Self(padded)
+        padded
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    #[inline]
+    pub fn bytes(&self) -> &[u8; Self::SIZE] {
         &self.0
     }
 
@@ -48,6 +61,30 @@ impl Word {
     }
 }
 
+/// A field of at most nine bits in the first 16 bytes, which indexes a table of [`Self::VALUES`] entries.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Index {
+    byte: u8,
+    shift: u8,
+    mask: u16,
+}
+
+impl Index {
+    pub const VALUES: usize = 512;
+    pub const NONE: Self = Self { byte: 0, shift: 0, mask: 0 };
+
+    pub fn new(low: u8, length: u8) -> Self {
+        Self { byte: low / 8, shift: low % 8, mask: (1 << length) - 1 }
+    }
+
+    /// The masks tell the compiler that no bound needs checking.
+    #[inline(always)]
+    pub fn read(self, bytes: &[u8; Word::SIZE]) -> usize {
+        let dword = bytes.get(usize::from(self.byte & 15)..).and_then(<[u8]>::first_chunk).map_or(0, |dword| u32::from_le_bytes(*dword));
+        (dword.wrapping_shr(self.shift.into()) & u32::from(self.mask)) as usize % Self::VALUES
+    }
+}
+
 /// A field that may be scattered: runs of (lowest bit, length), least significant first.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Bits(Vec<(u8, u8)>);
@@ -72,6 +109,7 @@ impl Bits {
         value
     }
 
+    #[inline]
     pub fn length(&self) -> u32 {
         self.0.iter().map(|(_, length)| u32::from(*length)).sum()
     }

@@ -1,0 +1,72 @@
+//! What a table says of an instruction: its form, the shape that forms share, and that shape's parts.
+
+use std::sync::OnceLock;
+
+use super::{
+    footprint::Meanings,
+    immediate::Number,
+    list::Choice,
+    opcode::{Action, Class, Effects, Flow, Kind},
+    operand::RegisterField,
+    usual_text::{OperandTexts, UsualText},
+};
+
+#[derive(Debug)]
+pub(super) enum PartKind {
+    Register(RegisterField),
+    /// An image's coordinates, in separate VGPRs. An entry lists them as `byte:width`.
+    Addresses(Choice),
+    Choice(Choice),
+    Number(Number),
+}
+
+/// One operand or modifier.
+#[derive(Debug)]
+pub(super) struct Part {
+    /// A comma, or the second space that some image instructions have.
+    pub separator: Option<u8>,
+    pub kind: PartKind,
+    pub meanings: OnceLock<Box<Meanings>>,
+    pub texts: OnceLock<Box<OperandTexts>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Shape {
+    /// Without a literal that an operand may add.
+    pub size: u8,
+    pub fixed: u128,
+    pub effects: Effects,
+    pub parts: Vec<&'static Part>,
+    pub registers: Vec<RegisterField>,
+    /// Tried after the others: LLVM reads it only on request.
+    pub is_fallback: bool,
+    pub addresses: Option<&'static Choice>,
+    /// The choices that have invalid values.
+    pub partial: Vec<&'static Choice>,
+    pub usual_text: OnceLock<UsualText>,
+}
+
+/// One encoding of one opcode.
+#[derive(Debug)]
+pub(crate) struct Form {
+    pub(super) mnemonic: &'static str,
+    /// The same, if it fits, for [`super::TextBuffer::push_padded`].
+    pub(super) padded_mnemonic: Option<[u8; 32]>,
+    pub(super) value: u128,
+    pub(super) shape: &'static Shape,
+    /// The position of its table, and the processors there that have it.
+    pub(super) family: usize,
+    pub(super) columns: u64,
+    /// Its position among the forms of its opcode.
+    pub(super) position: usize,
+    /// It writes memory that other waves can see.
+    pub stores: bool,
+    /// A trace must know more of it than the registers that it names.
+    pub is_notable: bool,
+    /// [`Action::computes`].
+    pub computes: bool,
+    pub kind: Kind,
+    pub class: Class,
+    pub flow: Flow,
+    pub action: Action,
+}
