@@ -8,6 +8,7 @@ pub mod json;
 pub mod limits;
 pub mod location;
 pub mod memory;
+pub mod memo;
 pub mod msgpack;
 pub mod progress;
 pub mod spool;

@@ -219,7 +219,12 @@ impl<'a> Cursor<'a> {
 
 /// A string without its quotes; any other value as JSON.
 pub(crate) fn text_of(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+    match value {
+        Value::String(text) => text.into(),
+        // A value's own `Display` sets up a whole serializer.
+        Value::Number(number) => number.to_string().into(),
+        other => other.to_string().into(),
+    }
 }
 
 #[cfg(test)]

@@ -100,9 +100,16 @@ impl KernelTable {
 
     /// Applies `convert` to the name of each row. A name recurs for every target, and is converted only once.
     pub fn map_names(&self, convert: impl Fn(&str) -> String + Sync) -> Vec<String> {
-        let names: foldhash::HashSet<&str> = self.kernels.iter().map(|row| row.name.as_str()).collect();
-        let converted: foldhash::HashMap<_, _> = names.into_par_iter().map(|name| (name, convert(name))).collect();
+        let converted = self.convert_names(convert);
         self.kernels.par_iter().map(|row| converted.get(row.name.as_str()).cloned().unwrap_or_default()).collect()
+    }
+
+    /// Each name that the rows have, and what `convert` makes of it.
+    pub(crate) fn convert_names(&self, convert: impl Fn(&str) -> String + Sync) -> foldhash::HashMap<&str, String> {
+        let parts = self.kernels.par_chunks(4096);
+        let distinct = parts.flat_map_iter(|rows| foldhash::HashSet::from_iter(rows.iter().map(|row| row.name.as_str())));
+        let names: foldhash::HashSet<&str> = distinct.collect();
+        names.into_par_iter().map(|name| (name, convert(name))).collect()
     }
 
     /// Keeps only the kernels that spill registers.

@@ -1,7 +1,8 @@
 //! Views of `inspect`.
 
-use std::io::{self, Write};
+use std::{borrow::Cow, io::{self, Write}, sync::Arc};
 
+use foldhash::HashMap;
 use serde_json::{Map, Value};
 
 use super::{Page, Report, Table, describe_other_inputs, json};
@@ -87,8 +88,10 @@ fn describe_entry(entry: &InspectedEntry, page: &mut Page<'_>) -> io::Result<()>
     };
     fields.extend(object_fields(object));
     page.fields(fields)?;
+    let mut tables = HashMap::default();
     for kernel in &object.kernels {
-        describe_kernel(kernel, page)?;
+        let arguments = tables.entry(Arc::as_ptr(&kernel.args)).or_insert_with(|| arguments(&kernel.args));
+        describe_kernel(kernel, arguments, page)?;
     }
     Ok(())
 }
@@ -128,15 +131,15 @@ fn object_fields(object: &InspectedObject) -> Vec<(String, String)> {
     let mut keys: Vec<_> = object.notes.iter().filter_map(|note| note.metadata.as_ref()).flat_map(key_values).collect();
     keys.sort();
     keys.dedup();
-    fields.extend(keys);
+    fields.extend(keys.into_iter().map(|(key, value)| (key.to_owned(), value.into_owned())));
     fields
 }
 
-fn key_values(keys: &Map<String, Value>) -> impl Iterator<Item = (String, String)> {
-    keys.iter().map(|(key, value)| (key.clone(), text_of(value).into_owned()))
+fn key_values(keys: &Map<String, Value>) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+    keys.iter().map(|(key, value)| (key.as_str(), text_of(value)))
 }
 
-fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<()> {
+fn describe_kernel(kernel: &InspectedKernel, arguments: &Table, page: &mut Page<'_>) -> io::Result<()> {
     page.heading(2, &format!("Kernel {}", kernel.demangled))?;
     let advice = kernel.advice.map(|advice| ("", advice.to_string()));
     let code = kernel.code_size.map(|size| ("code", words::size(size)));
@@ -149,13 +152,13 @@ fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<
     )?;
     if !kernel.args.is_empty() {
         page.heading(3, "Arguments")?;
-        page.table(&arguments(&kernel.args))?;
+        page.table(arguments)?;
     }
     if let Some(host) = &kernel.host {
         super::inspect_host::describe(kernel, host, page)?;
     }
     page.heading(3, "Metadata")?;
-    page.fields(key_values(&kernel.metadata).filter(|(key, _)| key != ".name"))?;
+    page.fields(key_values(&kernel.metadata).filter(|(key, _)| *key != ".name"))?;
     page.heading(3, "Descriptor")?;
     match &kernel.descriptor {
         Some(descriptor) => page.fields(descriptor_fields(descriptor, page.verbose)),
@@ -165,47 +168,53 @@ fn describe_kernel(kernel: &InspectedKernel, page: &mut Page<'_>) -> io::Result<
 
 fn arguments(args: &[Map<String, Value>]) -> Table {
     const COLUMNS: [&str; 5] = [".offset", ".size", ".value_kind", ".name", ".type_name"];
-    let row = |(index, keys): (usize, &Map<String, Value>)| {
-        let cells = COLUMNS.map(|key| keys.get(key).map(|value| text_of(value).into_owned()).unwrap_or_default());
-        let others = key_values(keys).filter(|(key, _)| !COLUMNS.contains(&key.as_str()));
-        let other = |(key, value): (String, String)| match (key.trim_start_matches('.'), value.as_str()) {
-            (key, "true") => key.to_owned(),
-            ("address_space", _) => value,
-            (key, _) => format!("{key}={value}"),
-        };
-        let others: Vec<String> = others.map(other).collect();
-        [index.to_string()].into_iter().chain(cells).chain([others.join(" ")]).collect::<Vec<_>>()
-    };
-    Table::new([">#", ">Offset", ">Size", "Kind", "Name", "Type", "Qualifiers"])
-        .rows(args.iter().enumerate().map(row))
-        .without_empty_columns()
+    let mut table = Table::new([">#", ">Offset", ">Size", "Kind", "Name", "Type", "Qualifiers"]);
+    for (index, keys) in (0..).zip(args) {
+        table.figure(Some(index), "");
+        for key in COLUMNS {
+            table.cell(&keys.get(key).map(text_of).unwrap_or_default());
+        }
+        let mut qualifiers = Vec::new();
+        for (key, value) in key_values(keys).filter(|(key, _)| !COLUMNS.contains(key)) {
+            qualifiers.push(match key.trim_start_matches('.') {
+                key if value == "true" => key.into(),
+                "address_space" => value,
+                key => format!("{key}={value}").into(),
+            });
+        }
+        table.cell(&qualifiers.join(" "));
+    }
+    table.without_empty_columns()
 }
 
 /// Bit fields that are 0 are left out unless `show_zeros`.
-fn descriptor_fields(descriptor: &InspectedDescriptor, show_zeros: bool) -> Vec<(String, String)> {
+fn descriptor_fields(descriptor: &InspectedDescriptor, show_zeros: bool) -> Vec<(&'static str, String)> {
     let granted = [(descriptor.vgprs, "VGPRs"), (descriptor.sgprs, "SGPRs")];
     let granted = granted.into_iter().filter_map(|(count, unit)| Some(format!("{} {unit}", count?)));
     let entry = descriptor.entry_address.map(|address| format!(", code at {address:#x}")).unwrap_or_default();
     let accum_offset = descriptor.accum_offset.map(|offset| format!("AGPRs from {offset}"));
     let mut fields = vec![
-        ("address".to_owned(), format!("{:#x}{entry}", descriptor.address)),
-        ("grants".to_owned(), words::join(granted.chain(accum_offset))),
+        ("address", format!("{:#x}{entry}", descriptor.address)),
+        ("grants", words::join(granted.chain(accum_offset))),
     ];
-    let setting = |field: &InspectedField| match field.meaning {
-        Some(meaning) => format!("{} = {} ({meaning})", field.name, field.value),
-        None => format!("{} = {}", field.name, field.value),
+    let setting = |field: &InspectedField| {
+        let mut digits = itoa::Buffer::new();
+        match field.meaning {
+            Some(meaning) => [field.name, " = ", digits.format(field.value), " (", meaning, ")"].concat(),
+            None => [field.name, " = ", digits.format(field.value)].concat(),
+        }
     };
     for word in descriptor.fields.chunk_by(|one, next| one.word == next.word) {
         let shown = word.iter().filter(|field| show_zeros || field.value != 0 || field.word.is_empty());
         fields.extend(shown.enumerate().map(|(index, field)| {
             let label = if field.word.is_empty() { "sizes" } else { field.word };
-            (if index == 0 { label } else { "" }.to_owned(), setting(field))
+            (if index == 0 { label } else { "" }, setting(field))
         }));
     }
     let reserved = descriptor.reserved_bits.iter().map(|(offset, mask)| format!("{mask:#04x} in byte {offset}"));
-    fields.push(("reserved bits set".to_owned(), words::join(reserved)));
+    fields.push(("reserved bits set", words::join(reserved)));
     if !show_zeros {
-        fields.push(("other fields".to_owned(), "0 (--verbose lists them)".to_owned()));
+        fields.push(("other fields", "0 (--verbose lists them)".to_owned()));
     }
     fields.retain(|(_, value)| !value.is_empty());
     fields

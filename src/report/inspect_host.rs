@@ -25,8 +25,9 @@ pub(super) fn describe(kernel: &InspectedKernel, host: &InspectedHost, page: &mu
         return page.bullets(["Neither side has arguments."]);
     }
     let widest = page.at_most(WIDEST_TYPE);
-    let types = demangle::parameters(&kernel.name).unwrap_or_default();
-    let row = |index: usize| {
+    let types = demangle::parameters_in(&kernel.demangled).unwrap_or_default();
+    let mut table = Table::new([">#", "Name", "Type", ">Host", ">Device", "Size", "Host size from"]);
+    for index in 0..passed.len().max(read.len()) {
         let (argument, on_device) = (passed.get(index), read.get(index));
         let verdict = match (argument, on_device) {
             (Some(argument), Some(Some(size))) if !argument.size.contains(*size) => "DIFFERS",
@@ -36,19 +37,16 @@ pub(super) fn describe(kernel: &InspectedKernel, host: &InspectedHost, page: &mu
             (Some(_), None) => "HOST ONLY",
             (None, _) => "DEVICE ONLY",
         };
-        let declared = types.get(index).cloned().or_else(|| argument?.type_name.clone());
-        vec![
-            index.to_string(),
-            argument.and_then(|it| it.name.clone()).unwrap_or_default(),
-            words::elide(&declared.unwrap_or_default(), widest).into_owned(),
-            argument.map(|it| it.size.to_string()).unwrap_or_default(),
-            on_device.copied().flatten().map(|size| size.to_string()).unwrap_or_default(),
-            verdict.to_owned(),
-            argument.filter(|it| it.size != SizeRange::ANY).map(|it| it.evidence.to_string()).unwrap_or_default(),
-        ]
-    };
-    let table = Table::new([">#", "Name", "Type", ">Host", ">Device", "Size", "Host size from"]);
-    page.table(&table.rows((0..passed.len().max(read.len())).map(row)).without_empty_columns())?;
+        let declared = types.get(index).copied().or_else(|| argument?.type_name.as_deref());
+        table.figure(Some(index as u64), "");
+        table.cell(argument.and_then(|it| it.name.as_deref()).unwrap_or_default());
+        table.cell(&words::elide(declared.unwrap_or_default(), widest));
+        table.cell(&argument.map(|it| it.size.to_string()).unwrap_or_default());
+        table.figure(on_device.copied().flatten(), "");
+        table.cell(verdict);
+        table.cell(&argument.filter(|it| it.size != SizeRange::ANY).map(|it| it.evidence.to_string()).unwrap_or_default());
+    }
+    page.table(&table.without_empty_columns())?;
     if let Some(source) = &host.source {
         page.fields([("declared at", source)])?;
     }

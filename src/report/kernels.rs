@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 
-use rayon::prelude::*;
-
 use super::{Page, Report, Table, describe_not_decoded, describe_other_inputs, json};
 use crate::{
     analysis::isa::{Body, CodeSummary},
@@ -46,59 +44,57 @@ fn table(table: &KernelTable, whole_signatures: bool) -> Table {
     let with_code = kernels.iter().any(|row| row.code.is_some());
     let figures = if with_code { CODE } else { USAGE };
     let demangle = if whole_signatures { demangle::signature } else { demangle::name };
-    let names = table.map_names(|name| demangle(name).into_owned());
-    let row = |(row, name): (&KernelRow, String)| {
-        let mut cells = Vec::with_capacity(figures.len() + 3);
-        cells.push(if several_files { words::file_name(&row.path) } else { "" }.to_owned());
-        cells.push(row.target.to_string());
-        match &row.code {
-            Some(code) => cells.extend(code_cells(code)),
-            None if with_code => cells.extend(CODE.iter().map(|_| "-".to_owned())),
-            None => cells.extend(usage_cells(&row.usage)),
-        }
-        cells.push(name);
-        cells
-    };
+    let names = table.convert_names(|name| demangle(name).into_owned());
     let titles = ["File", "Target"].iter().chain(figures).chain(&["Kernel"]);
-    Table::new(titles).rows(kernels.par_iter().zip(names).map(row).collect::<Vec<_>>()).without_empty_columns()
+    let add_row = |cells: &mut Table, index: usize| {
+        let Some(row) = kernels.get(index) else { return };
+        cells.cell(if several_files { words::file_name(&row.path) } else { "" });
+        cells.cell(&row.target);
+        match &row.code {
+            Some(code) => add_code(code, cells),
+            None if with_code => CODE.iter().for_each(|_| cells.cell("-")),
+            None => add_usage(&row.usage, cells),
+        }
+        cells.cell(names.get(row.name.as_str()).map_or("", String::as_str));
+    };
+    Table::new(titles).filled_in_parallel(kernels.len(), add_row).without_empty_columns()
 }
 
-fn usage_cells(usage: &Usage) -> [String; 10] {
-    let figure = |value: Option<u64>| value.map_or_else(|| "-".to_owned(), |value| value.to_string());
+fn add_usage(usage: &Usage, cells: &mut Table) {
+    for figure in [usage.vgpr_count, usage.agpr_count, usage.sgpr_count, usage.vgpr_count.map(|_| usage.spills())] {
+        cells.figure(figure, "-");
+    }
+    add_at_least(usage.private_segment_fixed_size, usage.uses_dynamic_stack, cells);
+    for figure in [usage.group_segment_fixed_size, usage.wavefront_size, usage.kernarg_segment_size] {
+        cells.figure(figure, "-");
+    }
     let occupancy = usage.occupancy;
-    [
-        figure(usage.vgpr_count),
-        figure(usage.agpr_count),
-        figure(usage.sgpr_count),
-        figure(usage.vgpr_count.map(|_| usage.spills())),
-        figure(usage.private_segment_fixed_size) + if usage.uses_dynamic_stack { "+" } else { "" },
-        figure(usage.group_segment_fixed_size),
-        figure(usage.wavefront_size),
-        figure(usage.kernarg_segment_size),
-        occupancy.map_or_else(|| "-".to_owned(), |known| format!("{}/{}", known.waves, known.max_waves)),
-        occupancy.and_then(|known| known.limited_by).map_or_else(|| "-".to_owned(), |limiter| limiter.to_string()),
-    ]
+    cells.cell(&occupancy.map_or_else(|| "-".to_owned(), |known| format!("{}/{}", known.waves, known.max_waves)));
+    cells.cell(&occupancy.and_then(|known| known.limited_by).map_or_else(|| "-".to_owned(), |it| it.to_string()));
 }
 
-fn code_cells(code: &CodeSummary) -> [String; 14] {
+fn add_code(code: &CodeSummary, cells: &mut Table) {
     let mix = &code.mix;
+    cells.figure(Some(code.bytes), "");
+    add_at_least(Some(code.instructions), code.not_followed > 0, cells);
+    for count in [mix.matrix, mix.vector, mix.scalar] {
+        cells.figure(Some(count), "");
+    }
     let loads: Vec<_> = mix.global_loads.iter().rev().map(|(bytes, count)| format!("{count}x{bytes}B")).collect();
-    [
-        code.bytes.to_string(),
-        code.instructions.to_string() + if code.not_followed > 0 { "+" } else { "" },
-        mix.matrix.to_string(),
-        mix.vector.to_string(),
-        mix.scalar.to_string(),
-        if loads.is_empty() { "-".to_owned() } else { loads.join(" ") },
-        mix.lds.to_string(),
-        mix.waits.to_string(),
-        mix.scratch.to_string(),
-        code.scratch_in_loops.to_string(),
-        code.vgprs.to_string(),
-        code.agprs.to_string(),
-        code.sgprs.to_string(),
-        code.body.map_or_else(|| "?".to_owned(), |body| body.to_string()),
-    ]
+    cells.cell(&if loads.is_empty() { "-".to_owned() } else { loads.join(" ") });
+    let registers = [code.vgprs, code.agprs, code.sgprs].map(u64::from);
+    for count in [mix.lds, mix.waits, mix.scratch, code.scratch_in_loops].into_iter().chain(registers) {
+        cells.figure(Some(count), "");
+    }
+    cells.cell(&code.body.map_or_else(|| "?".to_owned(), |body| body.to_string()));
+}
+
+/// A figure, with `+` if the truth may be more.
+fn add_at_least(figure: Option<u64>, may_be_more: bool, cells: &mut Table) {
+    match figure {
+        Some(figure) if may_be_more => cells.cell(&format!("{figure}+")),
+        _ => cells.figure(figure, if may_be_more { "-+" } else { "-" }),
+    }
 }
 
 fn totals(table: &KernelTable) -> String {

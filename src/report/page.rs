@@ -7,7 +7,7 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 
-use super::text::{markdown, printable};
+use super::text::{add_spaces, markdown, printable, width_of};
 
 /// Longer lines of running text are hard to read, however wide the page.
 const PROSE_WIDTH: usize = 110;
@@ -82,7 +82,7 @@ impl<'a> Page<'a> {
     /// Writes `text` after `lead`, which is `lead_width` columns wide, and indents the lines that it wraps onto.
     fn wrapped(&mut self, width: usize, lead: &str, lead_width: usize, indent: usize, text: &str) -> io::Result<()> {
         // Most lines fit, and wrapping them would take most of the time of a long report.
-        if lead_width + text.len() <= width.min(PROSE_WIDTH)
+        if (lead_width + text.len() <= width.min(PROSE_WIDTH) || !text.contains(' '))
             && !text.is_empty()
             && matches!(printable(text), Cow::Borrowed(_))
             && !text.ends_with(' ')
@@ -157,11 +157,12 @@ impl<'a> Page<'a> {
     /// Names and values that belong to the block before them. An empty name continues the field above.
     pub fn fields(&mut self, fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> io::Result<()> {
         let fields: Vec<_> = fields.into_iter().collect();
-        let Some(widest) = fields.iter().map(|(name, _)| printable(name.as_ref()).chars().count()).max() else {
+        let Some(widest) = fields.iter().map(|(name, _)| width_of(&printable(name.as_ref()))).max() else {
             return Ok(());
         };
         self.keep_together();
         self.start_block()?;
+        let mut lead = String::with_capacity(64);
         for (name, value) in &fields {
             match (self.medium, name.as_ref(), value.as_ref()) {
                 (Medium::Markdown, "", value) => writeln!(self.out, "  - {}", markdown(value))?,
@@ -169,8 +170,14 @@ impl<'a> Page<'a> {
                 (Medium::Markdown, name, value) => writeln!(self.out, "- **{}**: {}", markdown(name), markdown(value))?,
                 (Medium::Text { width, .. }, name, value) => {
                     let room = widest.min(40) + if widest > 1 { 2 } else { 1 };
-                    let lead = format!("  {:room$}", format!("{} ", printable(name)));
-                    self.wrapped(width, &lead, lead.chars().count(), room + 2, value)?;
+                    let name = printable(name);
+                    let name_width = width_of(&name);
+                    let padding = room.saturating_sub(name_width).max(1);
+                    lead.clear();
+                    lead.push_str("  ");
+                    lead.push_str(&name);
+                    add_spaces(padding, &mut lead);
+                    self.wrapped(width, &lead, 2 + name_width + padding, room + 2, value)?;
                 }
             }
         }

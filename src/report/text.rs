@@ -2,14 +2,39 @@
 
 use std::borrow::Cow;
 
+use unicode_width::UnicodeWidthStr;
+
 /// Spells out control characters, and those that reorder text, as `\u{1b}`.
+#[inline]
 pub fn printable(text: &str) -> Cow<'_, str> {
+    // Without an early exit, this test takes many bytes at a time.
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
+    if is_plain { text.into() } else { spell_out(text) }
+}
+
+fn spell_out(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    // Without an early exit, the first test takes many bytes at a time.
-    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) || !text.contains(is_unsafe) {
+    if !text.contains(is_unsafe) {
         return text.into();
     }
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// The columns that it takes on a terminal.
+#[inline]
+pub(super) fn width_of(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
+}
+
+/// Appends `count` spaces.
+#[inline]
+pub(super) fn add_spaces(count: usize, text: &mut String) {
+    // A copy of a fixed length needs no call.
+    let end = text.len() + count;
+    while text.len() < end {
+        text.push_str("                ");
+    }
+    text.truncate(end);
 }
 
 /// Escapes everything that Markdown or the HTML inside it would act on.

@@ -4,7 +4,7 @@ mod elide;
 mod numbers;
 mod paths;
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 pub use elide::elide;
 pub use numbers::{count, number, parse_size, size, size_change};
@@ -12,7 +12,14 @@ pub use paths::{common_directory, file_name};
 
 /// `a, b, c`.
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    let mut text = String::new();
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            text.push_str(", ");
+        }
+        _ = write!(text, "{item}");
+    }
+    text
 }
 
 /// `a, b and 5 more`, showing at most `shown` items.

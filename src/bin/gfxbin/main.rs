@@ -19,6 +19,7 @@ mod replace;
 mod rules;
 mod size;
 mod supports;
+mod threads;
 mod unbundle;
 mod validate;
 mod view;
@@ -97,7 +98,9 @@ enum Command {
 fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
     progress::start();
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    threads::start();
+    let outcome = match command {
         Command::List(args) => args.run(),
         Command::Kernels(args) => args.run(),
         Command::Inspect(args) => args.run(),

@@ -4,6 +4,9 @@ mod host;
 mod module;
 mod stream;
 
+use std::{collections::hash_map, sync::Arc};
+
+use foldhash::HashMap;
 pub use host::{HostArgument, InspectedHost};
 pub use module::InspectedModule;
 use schemars::JsonSchema;
@@ -13,7 +16,7 @@ pub use stream::{HostOnlyKernel, Inspector, Rest};
 
 use crate::{
     Artifact, Inputs, Result,
-    base::demangle,
+    base::{demangle, memo::ByName},
     format::code_object::{Advice, CodeObject, Descriptor, Kernel, SymbolKind, Symbols},
     io::input::InputSummary,
     model::artifact::{Bundle, Content, Entry, KernelFilter, Selection, Usage},
@@ -128,12 +131,15 @@ pub struct InspectedKernel {
     /// Every metadata key but `.args`, as it is stored.
     pub metadata: Map<String, Value>,
     /// Every key of every argument, as it is stored.
-    pub args: Vec<Map<String, Value>>,
+    pub args: Arguments,
     /// What the host passes; null if no host code in the file was seen to register the kernel.
     pub host: Option<InspectedHost>,
     /// Null if `.symbol` names none.
     pub descriptor: Option<InspectedDescriptor>,
 }
+
+/// Kernels with the same list may share it.
+pub type Arguments = Arc<[Map<String, Value>]>;
 
 /// One kernel descriptor.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -180,12 +186,16 @@ pub fn inspect(inputs: impl Into<Inputs>, selection: &Selection) -> Inspection {
     Inspection { entries, host_only: inspector.rest.host_only, inputs: inspector.rest.inputs }
 }
 
+/// Each target of a bundle has the same names to demangle.
+type Signatures = ByName<String>;
+
 impl InspectedEntry {
     fn of(
         artifact: &Artifact,
         (bundle, entry): (&Bundle, &Entry),
         payload: &[u8],
         filter: &KernelFilter,
+        signatures: &Signatures,
     ) -> Result<Self> {
         Ok(Self {
             path: artifact.path.to_string(),
@@ -196,7 +206,7 @@ impl InspectedEntry {
             offset: bundle.offset_of(entry),
             size: entry.size,
             content: Content::of(payload).name(),
-            code_object: entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, filter))?,
+            code_object: entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, filter, signatures))?,
             bitcode: entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, filter))?,
         })
     }
@@ -218,7 +228,7 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl InspectedObject {
-    fn of(object: &CodeObject<'_>, filter: &KernelFilter) -> Result<Self> {
+    fn of(object: &CodeObject<'_>, filter: &KernelFilter, signatures: &Signatures) -> Result<Self> {
         let (header, metadata, symbols) = (object.header(), object.metadata()?, object.symbols()?);
         let mut metadata_notes = metadata.notes.iter();
         let notes = object.notes()?.into_iter().map(|note| {
@@ -238,7 +248,17 @@ impl InspectedObject {
             variables.map(|symbol| NamedSize { name: text(symbol.name), size: symbol.size }).collect();
         variables.sort();
         let sections = object.sections()?.into_iter().filter(|section| !section.data.is_empty());
-        let kernels = metadata.kernels.iter().filter(|kernel| filter.keeps(kernel.name));
+        let (mut kernels, mut lists) = (Vec::new(), HashMap::default());
+        for kernel in metadata.kernels.iter().filter(|kernel| filter.keeps(kernel.name)) {
+            let args = match lists.entry(Arc::as_ptr(&kernel.args)) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(new) => {
+                    new.insert(kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<Arguments>>()?)
+                }
+            };
+            let demangled = signatures.get(kernel.name, || demangle::signature(kernel.name).into_owned());
+            kernels.push(InspectedKernel::of(object, &symbols, kernel, demangled, Arc::clone(args))?);
+        }
         Ok(Self {
             version: header.version(),
             os: header.os_name(),
@@ -253,17 +273,17 @@ impl InspectedObject {
             notes: notes.collect::<Result<_>>()?,
             variables,
             undefined_symbols: object.undefined_symbols()?.into_iter().map(text).collect(),
-            kernels: kernels.map(|kernel| InspectedKernel::of(object, &symbols, kernel)).collect::<Result<_>>()?,
+            kernels,
         })
     }
 }
 
 impl InspectedKernel {
-    fn of(object: &CodeObject<'_>, symbols: &Symbols<'_>, kernel: &Kernel<'_>) -> Result<Self> {
+    fn of(object: &CodeObject<'_>, symbols: &Symbols<'_>, kernel: &Kernel<'_>, demangled: String, args: Arguments) -> Result<Self> {
         let descriptor = object.descriptor(symbols, kernel);
         Ok(Self {
             name: kernel.name.to_owned(),
-            demangled: demangle::signature(kernel.name).into_owned(),
+            demangled,
             usage: Usage::of(object.header().processor(), kernel, descriptor.as_ref()),
             advice: object
                 .header()
@@ -272,7 +292,7 @@ impl InspectedKernel {
                 .and_then(|(processor, it)| Advice::of(processor, kernel, &it)),
             code_size: symbols.entry_point(kernel).map(|function| function.size),
             metadata: kernel.keys.decode(&[".args"])?,
-            args: kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<_>>()?,
+            args,
             host: None,
             descriptor: descriptor.map(|descriptor| InspectedDescriptor::of(&descriptor, object.header().relocatable)),
         })

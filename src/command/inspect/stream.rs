@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{InspectedEntry, InspectedHost, host};
+use super::{InspectedEntry, InspectedHost, Signatures, host};
 use crate::{
     Artifact, Inputs, Progress, Result,
     base::demangle,
@@ -123,12 +123,13 @@ impl Inspector {
         }
         let (contents, hosts) = (bundle.open(HashCheck::Skip)?, file.hosts.get(&bundle.index));
         let has_pattern = self.selection.kernel.is_some();
+        let signatures = Signatures::default();
         let results = entries.par_iter().map(|entry| {
             let payload = contents.payload(entry)?;
             if has_pattern && self.filter.keeps_none_in(&payload) {
                 return Ok((None, Some(Vec::new())));
             }
-            let mut inspected = InspectedEntry::of(&file.artifact, (bundle, entry), &payload, &self.filter)?;
+            let mut inspected = InspectedEntry::of(&file.artifact, (bundle, entry), &payload, &self.filter, &signatures)?;
             for kernel in inspected.code_object.iter_mut().flat_map(|object| &mut object.kernels) {
                 kernel.host = hosts.and_then(|hosts| hosts.get(&kernel.name)).cloned();
             }

@@ -1,6 +1,6 @@
 //! `--target` and `--kernel`: which entries and kernels a question is about.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use schemars::JsonSchema;
@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Bundle, Entry};
 use crate::{
     Error, Result,
-    base::demangle,
+    base::{demangle, memo::ByName},
     format::{bitcode::Module, code_object::CodeObject},
     target::TargetId,
 };
@@ -88,20 +88,23 @@ impl Selection {
 
     /// As [`Self::keeps_kernel`], for names that recur on every target.
     pub fn kernel_filter(&self) -> KernelFilter {
-        KernelFilter { pattern: self.kernel.clone(), known: Mutex::default() }
+        KernelFilter { pattern: self.kernel.clone(), known: ByName::default() }
     }
 }
 
 fn matches(pattern: &Regex, name: &str) -> bool {
-    let is_mangled = pattern.as_str().trim_start_matches('^').starts_with("_Z") && !pattern.as_str().contains('|');
-    pattern.is_match(name) || (!is_mangled && pattern.is_match(&demangle::signature(name)))
+    pattern.is_match(name) || (!is_for_mangled_names(pattern) && pattern.is_match(&demangle::signature(name)))
+}
+
+fn is_for_mangled_names(pattern: &Regex) -> bool {
+    pattern.as_str().trim_start_matches('^').starts_with("_Z") && !pattern.as_str().contains('|')
 }
 
 /// A kernel pattern that remembers its answers, since demangling takes longer than reading the metadata.
 #[derive(Debug)]
 pub struct KernelFilter {
     pattern: Option<Regex>,
-    known: Mutex<foldhash::HashMap<Box<str>, bool>>,
+    known: ByName<bool>,
 }
 
 impl KernelFilter {
@@ -115,13 +118,8 @@ impl KernelFilter {
     /// Whether the kernel with this mangled name is chosen.
     pub fn keeps(&self, name: &str) -> bool {
         let Some(pattern) = &self.pattern else { return true };
-        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(answer) = known().get(name) {
-            return *answer;
-        }
-        let answer = matches(pattern, name);
-        known().insert(name.into(), answer);
-        answer
+        // A pattern for mangled names is quicker to match than to look up.
+        if is_for_mangled_names(pattern) { pattern.is_match(name) } else { self.known.get(name, || matches(pattern, name)) }
     }
 }
 
