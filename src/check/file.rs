@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     Artifact, Blob, Error, Result,
+    analysis::isa::KnownTraces,
     format::bundle::compressed::HashCheck,
     model::artifact::{Bundle, Contents, Entry, EntryCode, MachineCode},
 };
@@ -91,6 +92,7 @@ impl FileCheck<'_> {
         let (bundle, policy) = (contents.bundle, &self.question.options.policy);
         let payloads = bundle.device_entries().map(|entry| Ok((entry, contents.payload(entry)?)));
         let payloads: Vec<(&Entry, Blob)> = payloads.collect::<Result<_>>()?;
+        let traces = KnownTraces::default();
         let results: Vec<_> = payloads
             .par_iter()
             .map(|(entry, payload)| {
@@ -102,7 +104,7 @@ impl FileCheck<'_> {
                     Checked::default()
                 };
                 let bodies = match &code {
-                    Ok(EntryCode::Machine(code)) if is_wanted => code::check(code, policy, &mut checked),
+                    Ok(EntryCode::Machine(code)) if is_wanted => code::check(code, &traces, policy, &mut checked),
                     _ => Vec::new(),
                 };
                 (code, is_wanted, checked, bodies)

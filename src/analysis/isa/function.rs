@@ -66,6 +66,8 @@ pub struct Function<'a> {
     /// Whether it sets its own number of VGPRs.
     pub allocates_vgprs: bool,
     pub(super) counts: Counts,
+    /// The columns of its decoder's table that have all of its reachable instructions.
+    pub(super) columns: u64,
     /// Some path ends the wave or returns.
     pub(super) exits: bool,
     pub(super) traps: bool,
@@ -98,6 +100,7 @@ impl<'a> Function<'a> {
             computed_arguments: Vec::new(),
             allocates_vgprs: false,
             counts: Counts::default(),
+            columns: u64::MAX,
             exits: false,
             traps: false,
             stores: false,
@@ -108,6 +111,36 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Whether nothing that is known of it depends on where it lies, or on a word that other processors may know.
+    pub(super) fn can_move(&self) -> bool {
+        let has_references = [&self.calls, &self.long_jumps, &self.relative].iter().any(|all| !all.is_empty());
+        !has_references && self.unknown.is_empty() && self.unfollowed == 0
+    }
+
+    /// The same function elsewhere, if it [`Self::can_move`].
+    pub(super) fn moved_to<'b>(&self, address: u64, code: &'b [u8], decoder: &'static Decoder) -> Function<'b> {
+        let moved = |own: &u64| own - self.address + address;
+        let moved_load = |load: &ArgumentLoad| ArgumentLoad { address: moved(&load.address), bytes: load.bytes.clone() };
+        let moved_use = |used: &ArgumentUse| ArgumentUse { bytes: used.bytes.clone(), load: moved_load(&used.load) };
+        Function {
+            address,
+            code,
+            decoder,
+            unknown: Vec::new(),
+            calls: Vec::new(),
+            long_jumps: Vec::new(),
+            relative: Vec::new(),
+            scratch: self.scratch.iter().map(moved).collect(),
+            argument_loads: self.argument_loads.iter().map(moved_load).collect(),
+            argument_uses: self.argument_uses.iter().map(moved_use).collect(),
+            computed_arguments: self.computed_arguments.clone(),
+            in_loops: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+            reached: self.reached.clone(),
+            ..*self
+        }
+    }
+
     /// Whether a reachable instruction, or unknown word, starts at this offset of [`Self::code`].
     #[inline]
     pub fn is_reached(&self, offset: usize) -> bool {
@@ -115,9 +148,15 @@ impl<'a> Function<'a> {
     }
 
     /// The instruction at this offset of [`Self::code`], reachable or not.
-    #[inline(always)]
+    #[inline]
     pub fn decode(&self, offset: usize) -> Option<Instruction> {
-        self.decoder.decode_again(self.code.get(offset..)?, *self.reached.get(offset / 4)?)
+        self.decode_again(offset).or_else(|| self.decoder.decode(self.code.get(offset..)?))
+    }
+
+    /// The same in less time, for nearly every instruction that was reached.
+    #[inline(always)]
+    pub(super) fn decode_again(&self, offset: usize) -> Option<Instruction> {
+        self.decoder.decode_again(self.code.get(offset..)?.first_chunk()?, *self.reached.get(offset / 4)?)
     }
 
     /// The offset in [`Self::code`] of an address, if it lies there.

@@ -24,32 +24,44 @@ pub struct Listing {
 impl Listing {
     /// Decodes from the first byte to the last. Data never swallows the start of a reachable instruction.
     pub fn new(function: &Function<'_>) -> Self {
-        let mut lines = Vec::with_capacity(function.code.len() / 5);
+        let mut listing = Self { lines: Vec::with_capacity(function.code.len() / 5) };
         let (mut offset, mut banks) = (0, 0);
         while offset < function.code.len() {
             let address = function.address + offset as u64;
-            let instruction = function.decode(offset).filter(|it| function.is_reached(offset) || !swallows(function, offset, it));
-            let Some(instruction) = instruction else {
-                lines.push(Line { address, instruction: None });
-                offset += 4;
-                continue;
+            // Two calls, so that the usual instruction stays in registers.
+            offset += match function.decode_again(offset) {
+                Some(instruction) => listing.add(address, instruction, &mut banks),
+                None => listing.add_other(function, offset, &mut banks),
             };
-            lines.push(Line { address, instruction: Some(instruction.with_vgpr_banks(banks)) });
-            // Compilers reset the banks before every branch, and LLVM's listing assumes so too.
-            banks = if instruction.flow() == Flow::Next { instruction.sets_vgpr_banks().unwrap_or(banks) } else { 0 };
-            offset += instruction.size();
         }
-        Self { lines }
+        listing
+    }
+
+    /// Returns its size.
+    #[inline(always)]
+    fn add(&mut self, address: u64, instruction: Instruction, banks: &mut u8) -> usize {
+        let before = *banks;
+        // Compilers reset the banks before every branch, and LLVM's listing assumes so too.
+        *banks = if instruction.flow() == Flow::Next { instruction.sets_vgpr_banks().unwrap_or(before) } else { 0 };
+        self.lines.push(Line { address, instruction: Some(instruction.with_vgpr_banks(before)) });
+        instruction.size()
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, function: &Function<'_>, offset: usize, banks: &mut u8) -> usize {
+        let address = function.address + offset as u64;
+        let swallows = |size: usize| !function.is_reached(offset) && (4..size).step_by(4).any(|at| function.is_reached(offset + at));
+        match function.decode(offset) {
+            Some(instruction) if !swallows(instruction.size()) => self.add(address, instruction, banks),
+            _ => {
+                self.lines.push(Line { address, instruction: None });
+                4
+            }
+        }
     }
 
     /// The position of the line at `address`.
     pub fn position(&self, address: u64) -> Option<usize> {
         self.lines.binary_search_by_key(&address, |line| line.address).ok()
     }
-}
-
-/// Whether a reachable instruction starts inside the one at `offset`.
-#[inline]
-fn swallows(function: &Function<'_>, offset: usize, instruction: &Instruction) -> bool {
-    (4..instruction.size()).step_by(4).any(|at| function.is_reached(offset + at))
 }

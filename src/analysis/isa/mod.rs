@@ -19,6 +19,7 @@ mod decode;
 mod function;
 mod graph;
 mod kernel;
+mod known;
 mod layout;
 mod listing;
 mod live;
@@ -33,6 +34,7 @@ pub use decode::{Class, Decoder, Effects, File, Flow, Implicit, Instruction, Ope
 pub use function::{ArgumentLoad, ArgumentUse, Function, Reference};
 pub use graph::{Block, Graph};
 pub use kernel::{Body, CodeSummary, KernelCode};
+pub(crate) use known::KnownTraces;
 pub use layout::Layout;
 pub use listing::{Line, Listing};
 pub use mix::Mix;

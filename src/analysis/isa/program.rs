@@ -8,8 +8,9 @@ use super::{
     decode::Decoder,
     function::Function,
     kernel::KernelCode,
+    known::KnownTraces,
     layout::{self, Layout},
-    scalars::{Known, Scalars},
+    scalars::{Known, Launch, Scalars},
     trace::{Start, trace},
 };
 use crate::{
@@ -102,13 +103,22 @@ impl<'a> Program<'a> {
 
     /// Traces a kernel and everything that it calls.
     pub fn kernel(&self, kernel: &Kernel<'_>) -> Result<KernelCode<'a>, Unread> {
+        self.kernel_among(kernel, None)
+    }
+
+    /// The same, in less time if `known` has met a kernel with the same bytes.
+    pub(crate) fn kernel_among(&self, kernel: &Kernel<'_>, known: Option<&KnownTraces>) -> Result<KernelCode<'a>, Unread> {
         let descriptor = self.object.descriptor(self.symbols, kernel).ok_or(NO_ENTRY)?;
         let wave_size = descriptor.wavefront_size();
         let decoder = self.decoder(wave_size).ok_or(NO_DECODER)?;
         let (address, code) = self.locate(kernel, &descriptor).ok_or(NO_ENTRY)?;
         self.spend(code.len())?;
-        let start = Start { address, code, scalars: scalars_at_launch(&descriptor), is_kernel: true };
-        let entry = Arc::new(trace(&self.layout, decoder, start));
+        let launch = Launch::of(&descriptor);
+        let trace = || trace(&self.layout, decoder, Start { address, code, scalars: launch.scalars(), is_kernel: true });
+        let entry = Arc::new(match known {
+            Some(known) => known.get((address, code), decoder, launch, trace),
+            None => trace(),
+        });
 
         let mut code = KernelCode { unfollowed: entry.unfollowed, functions: vec![entry] };
         let (mut seen, mut next) = (HashSet::default(), 0);
@@ -148,17 +158,4 @@ impl<'a> Program<'a> {
         let function = trace(&self.layout, decoder, Start { address, code, scalars, is_kernel: false });
         Ok(Some(callees().entry((address, wave_size)).or_insert(Arc::new(function)).clone()))
     }
-}
-
-/// The user SGPRs, which the hardware fills in the order of the descriptor's bits.
-fn scalars_at_launch(descriptor: &Descriptor) -> Scalars {
-    let mut scalars = Scalars::UNKNOWN;
-    if descriptor.has_scratch_buffer() {
-        scalars.set(2, Known::ScratchBuffer);
-    }
-    if let Some(register) = descriptor.kernarg_pointer_sgpr().and_then(|register| u16::try_from(register).ok()) {
-        scalars.set(register, Known::Segment(0));
-        scalars.set(register + 1, Known::High);
-    }
-    scalars
 }

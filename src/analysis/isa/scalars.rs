@@ -1,6 +1,7 @@
 //! What the scalar registers hold along one path: enough to follow calls and loads of arguments.
 
 use super::decode::{Action, File, Instruction, Registers, SgprSet, Value, sgpr_set};
+use crate::format::code_object::Descriptor;
 
 const SGPRS: usize = 108;
 
@@ -41,6 +42,32 @@ pub(super) struct Scalars {
     last_addend: i64,
     /// The low byte of the last `s_set_vgpr_msb`.
     pub banks: u8,
+}
+
+/// What a trace follows of the user SGPRs, which the hardware fills in the order of the descriptor's bits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Launch {
+    has_scratch_buffer: bool,
+    segment_pointer: Option<u16>,
+}
+
+impl Launch {
+    pub fn of(descriptor: &Descriptor) -> Self {
+        let segment_pointer = descriptor.kernarg_pointer_sgpr().and_then(|register| register.try_into().ok());
+        Self { has_scratch_buffer: descriptor.has_scratch_buffer(), segment_pointer }
+    }
+
+    pub fn scalars(self) -> Scalars {
+        let mut scalars = Scalars::UNKNOWN;
+        if self.has_scratch_buffer {
+            scalars.set(2, Known::ScratchBuffer);
+        }
+        if let Some(register) = self.segment_pointer {
+            scalars.set(register, Known::Segment(0));
+            scalars.set(register + 1, Known::High);
+        }
+        scalars
+    }
 }
 
 /// The registers as they were at a branch.

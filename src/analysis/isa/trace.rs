@@ -78,9 +78,10 @@ impl<'a> Walk<'_, 'a> {
             *reached = Mark::UNKNOWN;
             let address = self.function.address + offset as u64;
             let code = self.function.code.get(offset..).unwrap_or_default();
-            let instruction = match skimmed {
-                Some(mark) => self.function.decoder.decode_again(code, mark),
-                None => self.function.decoder.decode(code),
+            let decoder = self.function.decoder;
+            let instruction = match skimmed.zip(code.first_chunk()).and_then(|(mark, bytes)| decoder.decode_again(bytes, mark)) {
+                None => decoder.decode(code),
+                known => known,
             };
             let Some(instruction) = instruction else { return self.function.unknown.push(address) };
             *reached = Mark::new(instruction.form(), instruction.size());
@@ -101,6 +102,7 @@ impl<'a> Walk<'_, 'a> {
         let Function { code, decoder, reached, counts, .. } = &mut self.function;
         let (code, decoder, reached) = (*code, *decoder, reached.as_mut_slice());
         let (mut offset, mut highest, mut stores, mut stopped_at) = (*at, self.highest, false, None);
+        let mut columns = u64::MAX;
         while let Some(reached @ &mut Mark::NONE) = reached.get_mut(offset / 4)
             && let Some(bytes) = code.get(offset..).and_then(<[u8]>::first_chunk)
             && let Some((plain, usual_size)) = decoder.plain(bytes)
@@ -118,6 +120,7 @@ impl<'a> Walk<'_, 'a> {
             *reached = mark;
             counts.count(form.kind);
             stores |= form.stores;
+            columns &= form.columns;
             highest.add(&footprint);
             self.scalars.forget(footprint.writes);
             // With a branch here, the processor starts on the next instruction before this one's look-ups are done.
@@ -129,11 +132,13 @@ impl<'a> Walk<'_, 'a> {
         }
         (*at, self.highest) = (offset, highest);
         self.function.stores |= stores;
+        self.function.columns &= columns;
         stopped_at
     }
 
     fn execute(&mut self, instruction: &Instruction, address: u64) {
         let form = instruction.form();
+        self.function.columns &= form.columns;
         if form.class == Class::Scratch || (form.class == Class::Memory && self.uses_scratch_buffer(instruction)) {
             self.function.scratch.push(address);
             self.function.counts.count(Kind::of(Class::Scratch, form.action));

@@ -8,7 +8,7 @@ pub(super) use stubs::check as check_stubs;
 
 use super::{Checked, Policy, Rule};
 use crate::{
-    analysis::isa::{Body, Program},
+    analysis::isa::{Body, KernelCode, KnownTraces, Unread},
     format::code_object::Kernel,
     model::artifact::MachineCode,
 };
@@ -26,13 +26,13 @@ const RULES: [Rule; 6] = [
 pub(super) type Bodies = Vec<Option<Body>>;
 
 /// Checks each kernel. If every rule is off, nothing is decoded.
-pub(super) fn check(device: &MachineCode<'_>, policy: &Policy, checked: &mut Checked) -> Bodies {
+pub(super) fn check(device: &MachineCode<'_>, known: &KnownTraces, policy: &Policy, checked: &mut Checked) -> Bodies {
     if device.metadata.kernels.is_empty() || RULES.iter().all(|rule| policy.severity(*rule).is_none()) {
         return Vec::new();
     }
     // The descriptor rules report a section table that cannot be read.
     let Ok(program) = device.program() else { return Vec::new() };
-    let kernels = device.metadata.kernels.par_iter().map(|kernel| check_kernel(device, &program, kernel));
+    let kernels = device.metadata.kernels.par_iter().map(|kernel| check_kernel(device, kernel, program.kernel_among(kernel, Some(known))));
     let (bodies, results): (Vec<_>, Vec<_>) = kernels.unzip();
     for result in results {
         checked.faults.extend(result.faults);
@@ -41,9 +41,9 @@ pub(super) fn check(device: &MachineCode<'_>, policy: &Policy, checked: &mut Che
     bodies
 }
 
-fn check_kernel(device: &MachineCode<'_>, program: &Program<'_>, kernel: &Kernel<'_>) -> (Option<Body>, Checked) {
+fn check_kernel(device: &MachineCode<'_>, kernel: &Kernel<'_>, code: Result<KernelCode<'_>, Unread>) -> (Option<Body>, Checked) {
     let mut checked = Checked::default();
-    let code = match program.kernel(kernel) {
+    let code = match code {
         Ok(code) => code,
         Err(reason) => {
             checked.summary.leave_unchecked("kernel body", reason, 1);

@@ -105,13 +105,13 @@ impl Decoder {
         None
     }
 
-    /// As [`Self::decode`], given what decoding the same bytes found before.
+    /// The instruction in `bytes`, from what decoding them found before. `None` if `mark` does not tell.
     #[inline(always)]
-    pub(crate) fn decode_again(&self, code: &[u8], mark: Mark) -> Option<Instruction> {
+    pub(crate) fn decode_again(&self, bytes: &[u8; 32], mark: Mark) -> Option<Instruction> {
         if mark == Mark::NONE || mark == Mark::UNKNOWN {
-            return self.decode(code);
+            return None;
         }
-        let word = Word::new(code);
+        let word = Word::whole(bytes);
         let form = self.candidates(&word).get(usize::from(mark.0 >> 3))?;
         Some(Instruction { form, word, size: (mark.0 & 7) * 4, banks: 0 })
     }
@@ -120,7 +120,19 @@ impl Decoder {
     #[inline]
     pub(crate) fn shares_form_of(&self, instruction: &Instruction) -> bool {
         let form = instruction.form();
-        form.family == self.table.family && form.columns >> self.column & 1 == 1
+        form.family == self.family() && self.is_among(form.columns)
+    }
+
+    /// The position of its table.
+    #[inline]
+    pub(crate) fn family(&self) -> usize {
+        self.table.family
+    }
+
+    /// Whether it is one of these columns of its table.
+    #[inline]
+    pub(crate) fn is_among(&self, columns: u64) -> bool {
+        columns >> self.column & 1 == 1
     }
 
     /// Whether the opcode at the start of `code` exists here, however odd its operands and unused bits are.

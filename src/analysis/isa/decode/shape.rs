@@ -56,7 +56,7 @@ pub(crate) struct Form {
     pub(super) shape: &'static Shape,
     /// The position of its table, and the processors there that have it.
     pub(super) family: usize,
-    pub(super) columns: u64,
+    pub columns: u64,
     /// Its position among the forms of its opcode.
     pub(super) position: usize,
     /// It writes memory that other waves can see.

@@ -11,6 +11,11 @@ fn digit(value: u64) -> u8 {
     b"0123456789abcdef".get((value & 15) as usize).copied().unwrap_or_default()
 }
 
+#[inline]
+fn pair(byte: u8) -> [u8; 2] {
+    [digit((byte >> 4).into()), digit(byte.into())]
+}
+
 impl TextBuffer {
     pub fn with_capacity(capacity: usize) -> Self {
         Self(Vec::with_capacity(capacity))
@@ -90,7 +95,8 @@ impl TextBuffer {
         if value >> 24 != 0 {
             return self.push_digits(value);
         }
-        self.0.extend_from_slice(&[20, 16, 12, 8, 4, 0].map(|shift| digit(value >> shift)));
+        let [low, middle, high, ..] = value.to_le_bytes();
+        self.0.extend_from_slice([pair(high), pair(middle), pair(low)].as_flattened());
     }
 
     /// With `0x`.

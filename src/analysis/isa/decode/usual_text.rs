@@ -1,4 +1,4 @@
-//! The quick way to write an instruction whose optional modifiers are all absent: each operand's text is looked up.
+//! The quick way to write an instruction: absent modifiers are passed over, and each operand's text is looked up.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -16,36 +16,59 @@ const LONGEST: usize = 15;
 #[derive(Debug)]
 pub(super) struct OperandTexts([[AtomicU64; 2]; Index::VALUES]);
 
+impl Default for OperandTexts {
+    fn default() -> Self {
+        Self([const { [const { AtomicU64::new(0) }; 2] }; Index::VALUES])
+    }
+}
+
+/// What a part's text is while certain bits are 0.
+#[derive(Debug, Clone, Copy)]
+enum Usually {
+    Nothing,
+    LookedUp(Index, &'static OperandTexts),
+    WorkedOut,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Step {
+    part: &'static Part,
+    usually: Usually,
+    unless: u128,
+}
+
 /// How to write the instructions of one shape.
 #[derive(Debug)]
 pub(super) struct UsualText {
-    /// The bits of the optional modifiers.
-    absent: u128,
-    parts: Vec<(&'static Part, Option<(Index, &'static OperandTexts)>)>,
+    all: Vec<Step>,
+    /// Those that write something while all of `unless` is 0.
+    usual: Vec<Step>,
+    unless: u128,
+}
+
+impl Step {
+    fn new(part: &'static Part) -> Self {
+        let (usually, unless) = match &part.kind {
+            PartKind::Choice(choice) if choice.list.first() == Some(&Entry::Text("")) => (Usually::Nothing, choice.bits.mask()),
+            PartKind::Number(number) if number.optional => (Usually::Nothing, number.bits.mask()),
+            PartKind::Register(field) if field.widths.is_none() && part.separator != Some(b' ') => {
+                let own_bits = field.low..field.low + field.length;
+                let modifiers = [field.neg, field.abs, field.sext, field.half.filter(|bit| !own_bits.contains(bit))];
+                let unless = modifiers.into_iter().flatten().fold(field.extra_mask(), |mask, bit| mask | 1 << bit);
+                (Usually::LookedUp(Index::new(field.low, field.length), part.texts.get_or_init(Box::default)), unless)
+            }
+            _ => (Usually::WorkedOut, 0),
+        };
+        Self { part, usually, unless }
+    }
 }
 
 impl UsualText {
     #[cold]
     fn new(shape: &Shape) -> Self {
-        let mut usual = Self { absent: 0, parts: Vec::new() };
-        for &part in &shape.parts {
-            match &part.kind {
-                PartKind::Choice(choice) if choice.list.first() == Some(&Entry::Text("")) => {
-                    usual.absent |= choice.bits.mask();
-                }
-                PartKind::Register(field) if field.widths.is_none() && part.separator != Some(b' ') => {
-                    let own_bits = field.low..field.low + field.length;
-                    for bit in [field.neg, field.abs, field.sext, field.half.filter(|bit| !own_bits.contains(bit))] {
-                        usual.absent |= bit.map_or(0, |bit| 1 << bit);
-                    }
-                    usual.absent |= field.extra_mask();
-                    let texts = part.texts.get_or_init(|| Box::new(OperandTexts([const { [const { AtomicU64::new(0) }; 2] }; Index::VALUES])));
-                    usual.parts.push((part, Some((Index::new(field.low, field.length), texts))));
-                }
-                _ => usual.parts.push((part, None)),
-            }
-        }
-        usual
+        let all: Vec<Step> = shape.parts.iter().copied().map(Step::new).collect();
+        let usual = all.iter().filter(|step| !matches!(step.usually, Usually::Nothing)).copied().collect();
+        Self { usual, unless: all.iter().fold(0, |mask, step| mask | step.unless), all }
     }
 }
 
@@ -53,24 +76,29 @@ impl Instruction {
     /// Appends its operands and modifiers.
     #[inline(always)]
     pub(super) fn write_parts(&self, out: &mut TextBuffer) {
-        let (shape, mnemonic_end) = (self.form.shape, out.len());
-        let usual = shape.usual_text.get_or_init(|| UsualText::new(shape));
-        if self.word.head() & usual.absent != 0 || self.banks != 0 {
+        let (shape, head, mnemonic_end) = (self.form.shape, self.word.head(), out.len());
+        if self.banks != 0 {
             return shape.parts.iter().for_each(|part| self.write_part(part, mnemonic_end, out));
         }
-        for (part, texts) in &usual.parts {
-            let Some(kept) = texts.and_then(|(index, texts)| texts.0.get(index.read(self.word.bytes()))) else {
-                self.write_part(part, mnemonic_end, out);
-                continue;
-            };
-            let (first, second) = (kept[0].load(Relaxed), kept[1].load(Relaxed));
-            if first == 0 || second == 0 {
-                self.write_and_keep(part, kept, out);
-            } else {
-                let text = (u128::from(second) << 64 | u128::from(first)).to_le_bytes();
-                out.push_padded(&text, text[LONGEST].into());
+        let steps = shape.usual_text.get_or_init(|| UsualText::new(shape));
+        for step in if head & steps.unless == 0 { &steps.usual } else { &steps.all } {
+            match step.usually {
+                Usually::LookedUp(index, texts) if head & step.unless == 0 => self.look_up(step.part, index, texts, out),
+                Usually::Nothing if head & step.unless == 0 => {}
+                _ => self.write_part(step.part, mnemonic_end, out),
             }
         }
+    }
+
+    #[inline(always)]
+    fn look_up(&self, part: &Part, index: Index, texts: &OperandTexts, out: &mut TextBuffer) {
+        let Some(kept) = texts.0.get(index.read(self.word.bytes())) else { return };
+        let (first, second) = (kept[0].load(Relaxed), kept[1].load(Relaxed));
+        if first == 0 || second == 0 {
+            return self.write_and_keep(part, kept, out);
+        }
+        let text = (u128::from(second) << 64 | u128::from(first)).to_le_bytes();
+        out.push_padded(&text, text[LONGEST].into());
     }
 
     #[inline(never)]

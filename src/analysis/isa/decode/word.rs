@@ -22,6 +22,11 @@ impl Word {
         Self(code.first_chunk().copied().unwrap_or_else(|| Self::padded(code)))
     }
 
+    #[inline]
+    pub fn whole(bytes: &[u8; Self::SIZE]) -> Self {
+        Self(*bytes)
+    }
+
     #[cold]
     fn padded(code: &[u8]) -> [u8; Self::SIZE] {
         let mut padded = [0; Self::SIZE];
