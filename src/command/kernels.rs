@@ -107,7 +107,8 @@ impl KernelTable {
     /// Each name that the rows have, and what `convert` makes of it.
     pub(crate) fn convert_names(&self, convert: impl Fn(&str) -> String + Sync) -> foldhash::HashMap<&str, String> {
         let parts = self.kernels.par_chunks(4096);
-        let distinct = parts.flat_map_iter(|rows| foldhash::HashSet::from_iter(rows.iter().map(|row| row.name.as_str())));
+        let distinct =
+            parts.flat_map_iter(|rows| foldhash::HashSet::from_iter(rows.iter().map(|row| row.name.as_str())));
         let names: foldhash::HashSet<&str> = distinct.collect();
         names.into_par_iter().map(|name| (name, convert(name))).collect()
     }

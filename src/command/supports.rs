@@ -69,8 +69,9 @@ pub fn supports(inputs: impl Into<Inputs>, rocm: Option<Version>) -> Support {
     let examination = check::examine(&inputs, &question);
     let mut gpus = Vec::new();
     for processor in processors() {
-        let judged =
-            settings(processor).into_iter().filter_map(|gpu| judge(&examination, processor, &gpu, Release::of(rocm)));
+        let settings = settings(processor);
+        let judge = |gpu| judge(&examination, processor, gpu, settings.first() == Some(gpu), Release::of(rocm));
+        let judged = settings.iter().filter_map(judge);
         gpus.extend(judged.min_by_key(|gpu| gpu.verdict));
     }
     gpus.sort_by(|one, other| one.target.cmp(&other.target));
@@ -99,6 +100,7 @@ fn judge(
     examination: &Examination,
     processor: &'static Processor,
     gpu: &Gpu,
+    is_default: bool,
     release: &Release,
 ) -> Option<SupportedGpu> {
     let fits = |examined: &Examined| examined.library.targets().into_iter().filter_map(|target| gpu.fit(target)).min();
@@ -129,7 +131,6 @@ fn judge(
     let faults = examination.judged().flat_map(|examined| &examined.files).flat_map(|file| file.touching(gpu));
     let left_out = faults.filter(|fault| fault.rule == Rule::KernelMissing).filter_map(|fault| fault.kernel.as_ref());
     let failing = examination.judged().filter(|examined| examined.verdict(gpu) != Verdict::Runs);
-    let is_default = settings(processor).first() == Some(gpu);
     Some(SupportedGpu {
         target: if is_default { TargetId::new(processor.name) } else { gpu.short_name() },
         verdict,

@@ -23,7 +23,11 @@ pub fn write_listing(disassembly: &mut Disassembly, medium: Medium, out: &mut dy
     let convert = |function: &FunctionListing<'_>| {
         let text = listing(function, color);
         // Indented code, unlike a fence, cannot be closed by its own text.
-        if medium == Medium::Markdown { textwrap::indent(&text.into_string(), "    ").into() } else { text.into_bytes() }
+        if medium == Medium::Markdown {
+            textwrap::indent(&text.into_string(), "    ").into()
+        } else {
+            text.into_bytes()
+        }
     };
     disassembly.stream(convert, |text| out.write_all(&text))?;
     let page = &mut Page::new(out, medium, false);
@@ -72,8 +76,10 @@ fn cluster(function: &FunctionListing<'_>) -> (String, Vec<(String, Vec<usize>)>
     for (index, (text, block)) in texts.into_iter().zip(&function.graph.blocks).enumerate() {
         // Deeper loops are darker.
         let shade = 100 - 8 * block.loop_depth.min(4);
-        let attributes =
-            format!("style=filled, fillcolor=gray{shade}, label=\"{}\"", quoted(&text.into_string()).replace('\n', "\\l"));
+        let attributes = format!(
+            "style=filled, fillcolor=gray{shade}, label=\"{}\"",
+            quoted(&text.into_string()).replace('\n', "\\l")
+        );
         blocks.push((attributes, function.graph.successors(index).collect()));
     }
     (quoted(&printable(&format!("{} on {}", words::elide(&function.demangled, 200), function.target))), blocks)

@@ -1,6 +1,10 @@
 //! Views of `inspect`.
 
-use std::{borrow::Cow, io::{self, Write}, sync::Arc};
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 use serde_json::{Map, Value};

@@ -44,7 +44,9 @@ pub(super) fn describe(kernel: &InspectedKernel, host: &InspectedHost, page: &mu
         table.cell(&argument.map(|it| it.size.to_string()).unwrap_or_default());
         table.figure(on_device.copied().flatten(), "");
         table.cell(verdict);
-        table.cell(&argument.filter(|it| it.size != SizeRange::ANY).map(|it| it.evidence.to_string()).unwrap_or_default());
+        table.cell(
+            &argument.filter(|it| it.size != SizeRange::ANY).map(|it| it.evidence.to_string()).unwrap_or_default(),
+        );
     }
     page.table(&table.without_empty_columns())?;
     if let Some(source) = &host.source {

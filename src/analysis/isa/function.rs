@@ -120,7 +120,8 @@ impl<'a> Function<'a> {
     /// The same function elsewhere, if it [`Self::can_move`].
     pub(super) fn moved_to<'b>(&self, address: u64, code: &'b [u8], decoder: &'static Decoder) -> Function<'b> {
         let moved = |own: &u64| own - self.address + address;
-        let moved_load = |load: &ArgumentLoad| ArgumentLoad { address: moved(&load.address), bytes: load.bytes.clone() };
+        let moved_load =
+            |load: &ArgumentLoad| ArgumentLoad { address: moved(&load.address), bytes: load.bytes.clone() };
         let moved_use = |used: &ArgumentUse| ArgumentUse { bytes: used.bytes.clone(), load: moved_load(&used.load) };
         Function {
             address,

@@ -50,7 +50,9 @@ impl Listing {
     #[inline(never)]
     fn add_other(&mut self, function: &Function<'_>, offset: usize, banks: &mut u8) -> usize {
         let address = function.address + offset as u64;
-        let swallows = |size: usize| !function.is_reached(offset) && (4..size).step_by(4).any(|at| function.is_reached(offset + at));
+        let swallows = |size: usize| {
+            !function.is_reached(offset) && (4..size).step_by(4).any(|at| function.is_reached(offset + at))
+        };
         match function.decode(offset) {
             Some(instruction) if !swallows(instruction.size()) => self.add(address, instruction, banks),
             _ => {

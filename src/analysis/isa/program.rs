@@ -107,14 +107,19 @@ impl<'a> Program<'a> {
     }
 
     /// The same, in less time if `known` has met a kernel with the same bytes.
-    pub(crate) fn kernel_among(&self, kernel: &Kernel<'_>, known: Option<&KnownTraces>) -> Result<KernelCode<'a>, Unread> {
+    pub(crate) fn kernel_among(
+        &self,
+        kernel: &Kernel<'_>,
+        known: Option<&KnownTraces>,
+    ) -> Result<KernelCode<'a>, Unread> {
         let descriptor = self.object.descriptor(self.symbols, kernel).ok_or(NO_ENTRY)?;
         let wave_size = descriptor.wavefront_size();
         let decoder = self.decoder(wave_size).ok_or(NO_DECODER)?;
         let (address, code) = self.locate(kernel, &descriptor).ok_or(NO_ENTRY)?;
         self.spend(code.len())?;
         let launch = Launch::of(&descriptor);
-        let trace = || trace(&self.layout, decoder, Start { address, code, scalars: launch.scalars(), is_kernel: true });
+        let trace =
+            || trace(&self.layout, decoder, Start { address, code, scalars: launch.scalars(), is_kernel: true });
         let entry = Arc::new(match known {
             Some(known) => known.get((address, code), decoder, launch, trace),
             None => trace(),

@@ -105,8 +105,14 @@ fn overlap(one: SgprSet, other: SgprSet) -> bool {
 }
 
 impl Scalars {
-    pub const UNKNOWN: Self =
-        Self { values: [Known::Unknown; SGPRS], changes: Vec::new(), known: [0; 2], unused: [0; 2], last_addend: 0, banks: 0 };
+    pub const UNKNOWN: Self = Self {
+        values: [Known::Unknown; SGPRS],
+        changes: Vec::new(),
+        known: [0; 2],
+        unused: [0; 2],
+        last_addend: 0,
+        banks: 0,
+    };
 
     #[inline]
     pub fn save(&self) -> Saved {

@@ -79,10 +79,11 @@ impl<'a> Walk<'_, 'a> {
             let address = self.function.address + offset as u64;
             let code = self.function.code.get(offset..).unwrap_or_default();
             let decoder = self.function.decoder;
-            let instruction = match skimmed.zip(code.first_chunk()).and_then(|(mark, bytes)| decoder.decode_again(bytes, mark)) {
-                None => decoder.decode(code),
-                known => known,
-            };
+            let instruction =
+                match skimmed.zip(code.first_chunk()).and_then(|(mark, bytes)| decoder.decode_again(bytes, mark)) {
+                    None => decoder.decode(code),
+                    known => known,
+                };
             let Some(instruction) = instruction else { return self.function.unknown.push(address) };
             *reached = Mark::new(instruction.form(), instruction.size());
             let instruction = instruction.with_vgpr_banks(self.scalars.banks);

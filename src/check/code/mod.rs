@@ -32,7 +32,11 @@ pub(super) fn check(device: &MachineCode<'_>, known: &KnownTraces, policy: &Poli
     }
     // The descriptor rules report a section table that cannot be read.
     let Ok(program) = device.program() else { return Vec::new() };
-    let kernels = device.metadata.kernels.par_iter().map(|kernel| check_kernel(device, kernel, program.kernel_among(kernel, Some(known))));
+    let kernels = device
+        .metadata
+        .kernels
+        .par_iter()
+        .map(|kernel| check_kernel(device, kernel, program.kernel_among(kernel, Some(known))));
     let (bodies, results): (Vec<_>, Vec<_>) = kernels.unzip();
     for result in results {
         checked.faults.extend(result.faults);
@@ -41,7 +45,11 @@ pub(super) fn check(device: &MachineCode<'_>, known: &KnownTraces, policy: &Poli
     bodies
 }
 
-fn check_kernel(device: &MachineCode<'_>, kernel: &Kernel<'_>, code: Result<KernelCode<'_>, Unread>) -> (Option<Body>, Checked) {
+fn check_kernel(
+    device: &MachineCode<'_>,
+    kernel: &Kernel<'_>,
+    code: Result<KernelCode<'_>, Unread>,
+) -> (Option<Body>, Checked) {
     let mut checked = Checked::default();
     let code = match code {
         Ok(code) => code,

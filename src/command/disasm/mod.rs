@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// The code that is decoded at a time, in parallel.
-const BATCH_BYTES: usize = 1 << 19;
+const BATCH_BYTES: usize = 1 << 20;
 
 /// What to work out besides the instructions.
 #[derive(Debug, Clone, Copy, Default)]
@@ -231,19 +231,13 @@ impl Disassembly {
         let kernels: Vec<_> =
             device.metadata.kernels.par_iter().filter(|kernel| self.filter.keeps(kernel.name)).collect();
         let mut listed = HashSet::default();
-        let mut rest = kernels.as_slice();
-        while !rest.is_empty() {
-            let mut bytes = 0;
-            let fits = |kernel: &&&Kernel<'_>| {
-                let has_room = bytes < BATCH_BYTES;
-                bytes += program.bytes_of(kernel).map_or(0, |(_, code)| code.len());
-                has_room
-            };
-            let now;
-            (now, rest) = rest.split_at(rest.iter().take_while(fits).count());
-            let traced: Vec<_> = now.par_iter().map(|kernel| program.kernel(kernel)).collect();
+        let trace =
+            |kernels: &[&Kernel<'_>]| kernels.par_iter().map(|kernel| program.kernel(kernel)).collect::<Vec<_>>();
+        let (mut now, mut rest) = split_batch(&kernels, program);
+        let mut traced = trace(now);
+        while !now.is_empty() {
             let mut chosen = Vec::new();
-            for (&kernel, code) in now.iter().zip(traced) {
+            for (&kernel, code) in now.iter().zip(traced.drain(..)) {
                 let functions = code.map(|code| code.functions).unwrap_or_else(|reason| {
                     self.skip(object.path, device.entry, reason);
                     program.as_data(kernel).map(Arc::new).into_iter().collect()
@@ -255,7 +249,12 @@ impl Disassembly {
                 }
             }
             self.listed += chosen.len();
-            batch(object, &chosen)?;
+            (now, rest) = split_batch(rest, program);
+            // A thread that has nothing left of this batch starts on the next.
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| traced = trace(now));
+                batch(object, &chosen)
+            })?;
         }
         if self.has_pattern {
             return Ok(());
@@ -270,6 +269,21 @@ impl Disassembly {
         }
         Ok(())
     }
+}
+
+/// The kernels of the next batch, and the others.
+fn split_batch<'k, 'a>(
+    kernels: &'k [&'a Kernel<'a>],
+    program: &Program<'_>,
+) -> (&'k [&'a Kernel<'a>], &'k [&'a Kernel<'a>]) {
+    let mut bytes = 0;
+    for (count, kernel) in kernels.iter().enumerate() {
+        if bytes >= BATCH_BYTES {
+            return kernels.split_at(count);
+        }
+        bytes += program.bytes_of(kernel).map_or(0, |(_, code)| code.len());
+    }
+    (kernels, &[])
 }
 
 /// Nothing states a device function's wave size. It is that of the kernels beside it, or the compiler's default.

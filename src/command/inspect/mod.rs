@@ -206,7 +206,8 @@ impl InspectedEntry {
             offset: bundle.offset_of(entry),
             size: entry.size,
             content: Content::of(payload).name(),
-            code_object: entry.with_code_object(bundle, payload, |object| InspectedObject::of(&object, filter, signatures))?,
+            code_object: entry
+                .with_code_object(bundle, payload, |object| InspectedObject::of(&object, filter, signatures))?,
             bitcode: entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, filter))?,
         })
     }
@@ -252,9 +253,9 @@ impl InspectedObject {
         for kernel in metadata.kernels.iter().filter(|kernel| filter.keeps(kernel.name)) {
             let args = match lists.entry(Arc::as_ptr(&kernel.args)) {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
-                hash_map::Entry::Vacant(new) => {
-                    new.insert(kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<Arguments>>()?)
-                }
+                hash_map::Entry::Vacant(new) => new.insert(
+                    kernel.args.iter().map(|argument| argument.keys.decode(&[])).collect::<Result<Arguments>>()?,
+                ),
             };
             let demangled = signatures.get(kernel.name, || demangle::signature(kernel.name).into_owned());
             kernels.push(InspectedKernel::of(object, &symbols, kernel, demangled, Arc::clone(args))?);
@@ -279,7 +280,13 @@ impl InspectedObject {
 }
 
 impl InspectedKernel {
-    fn of(object: &CodeObject<'_>, symbols: &Symbols<'_>, kernel: &Kernel<'_>, demangled: String, args: Arguments) -> Result<Self> {
+    fn of(
+        object: &CodeObject<'_>,
+        symbols: &Symbols<'_>,
+        kernel: &Kernel<'_>,
+        demangled: String,
+        args: Arguments,
+    ) -> Result<Self> {
         let descriptor = object.descriptor(symbols, kernel);
         Ok(Self {
             name: kernel.name.to_owned(),

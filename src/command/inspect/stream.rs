@@ -129,7 +129,8 @@ impl Inspector {
             if has_pattern && self.filter.keeps_none_in(&payload) {
                 return Ok((None, Some(Vec::new())));
             }
-            let mut inspected = InspectedEntry::of(&file.artifact, (bundle, entry), &payload, &self.filter, &signatures)?;
+            let mut inspected =
+                InspectedEntry::of(&file.artifact, (bundle, entry), &payload, &self.filter, &signatures)?;
             for kernel in inspected.code_object.iter_mut().flat_map(|object| &mut object.kernels) {
                 kernel.host = hosts.and_then(|hosts| hosts.get(&kernel.name)).cloned();
             }

@@ -2,10 +2,7 @@
 
 mod coverage;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use coverage::{Coverage, CoveredDirectory};
 use schemars::JsonSchema;
@@ -14,7 +11,7 @@ use serde::Serialize;
 use crate::{
     Artifact, Inputs, Location,
     format::bundle::compressed,
-    io::input::{self, InputSummary, Uri},
+    io::input::{self, InputSummary, UrisInFile},
     model::{
         artifact::{Bundle, Container, Embedded, Entry},
         runtime::{Form, Library},
@@ -130,6 +127,7 @@ pub fn list(inputs: impl Into<Inputs>) -> Listing {
 impl ListedFile {
     /// Lists one artifact. Its coverage is left empty, as that is given for the processors of all inputs.
     pub fn of(artifact: &Artifact) -> Self {
+        let uris = artifact.file.as_deref().map(UrisInFile::new);
         Self {
             path: artifact.path.clone(),
             kind: artifact.kind.to_string(),
@@ -137,7 +135,7 @@ impl ListedFile {
             form: Form::of(artifact),
             coverage: Vec::new(),
             targets: summarize(artifact),
-            bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle)).collect(),
+            bundles: artifact.bundles.iter().map(|bundle| ListedBundle::of(artifact, bundle, uris.as_ref())).collect(),
         }
     }
 }
@@ -171,14 +169,9 @@ fn summarize(artifact: &Artifact) -> Vec<TargetSummary> {
 }
 
 impl ListedBundle {
-    fn of(artifact: &Artifact, bundle: &Bundle) -> Self {
+    fn of(artifact: &Artifact, bundle: &Bundle, uris: Option<&UrisInFile>) -> Self {
         let entry = |entry: &Entry| {
             let offset = bundle.offset_of(entry);
-            let uri = |(path, offset): (PathBuf, u64)| Uri {
-                path,
-                offset: artifact.file_offset + offset,
-                size: Some(entry.size),
-            };
             ListedEntry {
                 id: entry.id.to_string(),
                 target: entry.target.clone(),
@@ -186,7 +179,7 @@ impl ListedBundle {
                 offset,
                 content: entry.content.name(),
                 version: entry.content.header().and_then(|header| header.version()),
-                uri: artifact.file.clone().zip(offset).map(uri).map(|uri| uri.to_string()),
+                uri: uris.zip(offset).map(|(uris, offset)| uris.at(artifact.file_offset + offset, Some(entry.size))),
             }
         };
         Self {

@@ -32,6 +32,7 @@ use reader::{Origin, Reader};
 use source::{Source, Work};
 pub use summary::{InputSummary, NotRead, NotReadKind, OtherFile};
 pub use uri::Uri;
+pub(crate) use uri::UrisInFile;
 
 use crate::{Artifact, Blob, MemoryBudget, Result};
 

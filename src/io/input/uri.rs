@@ -1,6 +1,9 @@
 //! Code object URIs, as ROCm's debugger and `roc-obj-ls` print them.
 
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -47,12 +50,24 @@ fn number(text: &str) -> Option<u64> {
 
 impl fmt::Display for Uri {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "file://{}#offset={}",
-            utf8_percent_encode(&self.path.to_string_lossy(), Self::ESCAPED),
-            self.offset
-        )?;
-        self.size.map_or(Ok(()), |size| write!(f, "&size={size}"))
+        f.write_str(&UrisInFile::new(&self.path).at(self.offset, self.size))
+    }
+}
+
+/// The URIs into one file, whose path is escaped only once.
+pub(crate) struct UrisInFile(String);
+
+impl UrisInFile {
+    pub(crate) fn new(path: &Path) -> Self {
+        Self(format!("file://{}#offset=", utf8_percent_encode(&path.to_string_lossy(), Uri::ESCAPED)))
+    }
+
+    pub(crate) fn at(&self, offset: u64, size: Option<u64>) -> String {
+        let mut uri = String::with_capacity(self.0.len() + 32);
+        _ = match size {
+            Some(size) => write!(uri, "{}{offset}&size={size}", self.0),
+            None => write!(uri, "{}{offset}", self.0),
+        };
+        uri
     }
 }

@@ -7,6 +7,7 @@ use std::{
     fs::{self, File},
     io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
+    thread,
 };
 
 use destination::Destination;
@@ -14,6 +15,9 @@ pub use destination::ProtectedFiles;
 pub use staged::{Staged, StagedDirectory};
 
 use crate::{Error, Result, format::bundle::Pieces};
+
+/// From this size on, a second thread maps the pages that are about to be written.
+const MAP_AHEAD_FROM: u64 = 8 << 20;
 
 /// Removes what this process has begun to write for `output`, a file or a directory. For a program that is about to exit
 /// on an interrupt; a call that returns, with or without an error, leaves nothing.
@@ -35,6 +39,12 @@ pub(crate) fn write_in_steps(file: &mut File, bytes: &[u8]) -> io::Result<()> {
         file.write_all(step)?;
     }
     Ok(())
+}
+
+fn make_resident(bytes: &[u8]) {
+    for page in bytes.chunks(4096) {
+        std::hint::black_box(page.first().copied());
+    }
 }
 
 /// One output. Nothing appears at its path until [`Output::commit`], unless that is `-`, a pipe or a device.
@@ -61,7 +71,12 @@ impl Output {
     /// Writes `pieces` to `path`.
     pub fn write_pieces(path: &Path, pieces: &Pieces<'_>) -> Result<()> {
         let mut output = Self::create(path, pieces.size())?;
-        pieces.write_to(&mut output)?;
+        thread::scope(|scope| {
+            if pieces.size() >= MAP_AHEAD_FROM {
+                scope.spawn(|| pieces.chunks().for_each(make_resident));
+            }
+            pieces.write_to(&mut output)
+        })?;
         output.commit()
     }
 

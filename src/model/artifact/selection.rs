@@ -119,7 +119,11 @@ impl KernelFilter {
     pub fn keeps(&self, name: &str) -> bool {
         let Some(pattern) = &self.pattern else { return true };
         // A pattern for mangled names is quicker to match than to look up.
-        if is_for_mangled_names(pattern) { pattern.is_match(name) } else { self.known.get(name, || matches(pattern, name)) }
+        if is_for_mangled_names(pattern) {
+            pattern.is_match(name)
+        } else {
+            self.known.get(name, || matches(pattern, name))
+        }
     }
 }
 

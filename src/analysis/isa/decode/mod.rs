@@ -19,9 +19,9 @@ mod word;
 
 pub use decoder::Decoder;
 pub(crate) use decoder::Mark;
-pub(crate) use text_buffer::TextBuffer;
 pub(crate) use footprint::{Highest, SgprSet, sgpr_set};
 pub use instruction::Instruction;
 pub(crate) use opcode::{Action, Kind};
 pub use opcode::{Class, Effects, Flow, Implicit};
 pub use operand::{File, Operand, Registers, Value};
+pub(crate) use text_buffer::TextBuffer;

@@ -159,7 +159,15 @@ impl Action {
         use Action::*;
         matches!(
             self,
-            Move | MoveImmediate | GetPc | Add | Subtract | AddCarry | SubtractBorrow | SignExtend | Absolute | ReadLane
+            Move | MoveImmediate
+                | GetPc
+                | Add
+                | Subtract
+                | AddCarry
+                | SubtractBorrow
+                | SignExtend
+                | Absolute
+                | ReadLane
         )
     }
 

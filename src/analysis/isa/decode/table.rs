@@ -18,6 +18,7 @@ use super::{
     operand::{Access, RegisterField, Scalars},
     shape::{Form, Part, PartKind, Shape},
     tables::TABLES,
+    text_buffer::padded,
     word::{Bits, PREFIX_SHIFT, first_dword},
 };
 
@@ -31,7 +32,10 @@ pub(super) fn find(processor: &str, wave_size: u64) -> Option<(usize, usize)> {
             size.parse() == Ok(wave_size) && names.split(',').any(|name| name == processor)
         })
     };
-    TABLES.iter().enumerate().find_map(|(family, text)| Some((family, text.lines().next()?.split(' ').skip(1).position(matches)?)))
+    TABLES
+        .iter()
+        .enumerate()
+        .find_map(|(family, text)| Some((family, text.lines().next()?.split(' ').skip(1).position(matches)?)))
 }
 
 /// A line, and what it was read as. That lives as long as the program; `None` if the line is malformed.
@@ -105,28 +109,28 @@ impl Table {
 
     /// The forms of one column that an instruction with this prefix may have.
     pub fn rows(&self, prefix: u32, column: usize) -> Vec<Row> {
-        let prefix_of = |line: &'static str| self.row(line).map(|row| first_dword(row.value) >> PREFIX_SHIFT);
         let mut rows = Vec::new();
         for stored in (prefix & !OPERAND_BITS_IN_PREFIX..=prefix).filter(|stored| stored & !prefix == 0) {
-            let start = self.forms.partition_point(|line| prefix_of(line) < Some(stored));
-            let following = self.forms.iter().skip(start).map_while(|line| self.row(line));
-            for row in following.take_while(|row| first_dword(row.value) >> PREFIX_SHIFT == stored) {
-                if row.columns >> column & 1 == 1 && prefix & first_dword(row.fixed) >> PREFIX_SHIFT == stored {
-                    rows.push(row);
-                }
+            let [start, end] =
+                [stored, stored + 1].map(|bound| self.forms.partition_point(|line| prefix_of(line) < Some(bound)));
+            for line in self.forms.get(start..end).unwrap_or_default() {
+                let row = self.row(line, 1 << column);
+                rows.extend(row.filter(|row| prefix & first_dword(row.fixed) >> PREFIX_SHIFT == stored));
             }
         }
         rows
     }
 
-    fn row(&self, line: &'static str) -> Option<Row> {
-        let (mnemonic, rest) = first_word(line)?;
-        let (value, rest) = first_word(rest)?;
-        let (shape, columns) = first_word(rest)?;
+    /// `None` too if none of the `wanted` columns has it.
+    fn row(&self, line: &'static str, wanted: u64) -> Option<Row> {
+        let (rest, columns) = last_word(line)?;
+        let columns = u64::from_str_radix(columns, 16).ok().filter(|columns| columns & wanted != 0)?;
+        let (rest, shape) = last_word(rest)?;
+        let (mnemonic, value) = last_word(rest)?;
         let shape: usize = shape.parse().ok()?;
         let mut words = self.shapes.get(shape)?.line.split_ascii_whitespace();
         let (size, fixed) = (words.next()?.parse().ok()?, hex(words.next()?)?);
-        Some(Row { mnemonic, value: hex(value)?, fixed, size, shape, columns: hex(columns)?.try_into().ok()? })
+        Some(Row { mnemonic, value: hex(value)?, fixed, size, shape, columns })
     }
 
     pub fn form(&self, row: &Row) -> Option<Form> {
@@ -135,7 +139,7 @@ impl Table {
         let (class, action) = (Class::of(mnemonic), Action::of(mnemonic));
         Some(Form {
             mnemonic,
-            padded_mnemonic: format!("{mnemonic:32}").as_bytes().try_into().ok(),
+            padded_mnemonic: padded(mnemonic.as_bytes()),
             value,
             shape,
             family: self.family,
@@ -260,8 +264,23 @@ fn first_word(text: &str) -> Option<(&str, &str)> {
     text.get(..end).zip(text.get(end + 1..))
 }
 
+fn last_word(text: &str) -> Option<(&str, &str)> {
+    let space = text.bytes().rposition(|byte| byte == b' ')?;
+    text.get(..space).zip(text.get(space + 1..))
+}
+
+/// Most values fit in 64 bits, which parse in a fraction of the time.
 fn hex(text: &str) -> Option<u128> {
-    u128::from_str_radix(text, 16).ok()
+    if text.len() <= 16 {
+        u64::from_str_radix(text, 16).ok().map(u128::from)
+    } else {
+        u128::from_str_radix(text, 16).ok()
+    }
+}
+
+fn prefix_of(form: &str) -> Option<u32> {
+    let (value, _) = first_word(first_word(form)?.1)?;
+    Some(first_dword(hex(value)?) >> PREFIX_SHIFT)
 }
 
 fn parse_list(text: &'static str) -> Option<Vec<Entry>> {
@@ -304,7 +323,7 @@ mod tests {
     #[test]
     fn every_form_is_read_and_is_found_by_its_prefix() {
         for table in (0..TABLES.len()).map(|family| Table::of(family).unwrap()) {
-            let rows: Vec<Row> = table.forms.iter().map(|line| table.row(line).unwrap()).collect();
+            let rows: Vec<Row> = table.forms.iter().map(|line| table.row(line, u64::MAX).unwrap()).collect();
             assert!(rows.is_sorted_by_key(|row| first_dword(row.value) >> PREFIX_SHIFT));
             for row in &rows {
                 assert_eq!(table.form(row).unwrap().shape.fixed, row.fixed);

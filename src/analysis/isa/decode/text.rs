@@ -44,7 +44,13 @@ impl Instruction {
     pub(crate) fn write_without_distance(&self, out: &mut TextBuffer) {
         let start = out.len();
         self.write(out);
-        out.truncate(out.as_bytes().iter().rposition(|byte| *byte == b' ').filter(|space| *space > start).map_or(out.len(), |space| space + 1));
+        out.truncate(
+            out.as_bytes()
+                .iter()
+                .rposition(|byte| *byte == b' ')
+                .filter(|space| *space > start)
+                .map_or(out.len(), |space| space + 1),
+        );
     }
 
     fn write_operand(&self, field: &RegisterField, out: &mut TextBuffer) {

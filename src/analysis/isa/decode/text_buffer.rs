@@ -6,6 +6,13 @@ use std::fmt;
 #[derive(Debug, Default)]
 pub(crate) struct TextBuffer(Vec<u8>);
 
+/// `ascii` as [`TextBuffer::push_padded`] takes it, if it fits.
+pub(super) fn padded<const N: usize>(ascii: &[u8]) -> Option<[u8; N]> {
+    let mut padded = [0; N];
+    padded.get_mut(..ascii.len())?.copy_from_slice(ascii);
+    Some(padded)
+}
+
 #[inline]
 fn digit(value: u64) -> u8 {
     b"0123456789abcdef".get((value & 15) as usize).copied().unwrap_or_default()

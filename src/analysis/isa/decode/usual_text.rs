@@ -6,6 +6,7 @@ use super::{
     Instruction, TextBuffer,
     list::Entry,
     shape::{Part, PartKind, Shape},
+    text_buffer::padded,
     word::Index,
 };
 
@@ -42,14 +43,16 @@ struct Step {
 pub(super) struct UsualText {
     all: Vec<Step>,
     /// Those that write something while all of `unless` is 0.
-    usual: Vec<Step>,
+    usual: Vec<(&'static Part, Usually)>,
     unless: u128,
 }
 
 impl Step {
     fn new(part: &'static Part) -> Self {
         let (usually, unless) = match &part.kind {
-            PartKind::Choice(choice) if choice.list.first() == Some(&Entry::Text("")) => (Usually::Nothing, choice.bits.mask()),
+            PartKind::Choice(choice) if choice.list.first() == Some(&Entry::Text("")) => {
+                (Usually::Nothing, choice.bits.mask())
+            }
             PartKind::Number(number) if number.optional => (Usually::Nothing, number.bits.mask()),
             PartKind::Register(field) if field.widths.is_none() && part.separator != Some(b' ') => {
                 let own_bits = field.low..field.low + field.length;
@@ -67,7 +70,11 @@ impl UsualText {
     #[cold]
     fn new(shape: &Shape) -> Self {
         let all: Vec<Step> = shape.parts.iter().copied().map(Step::new).collect();
-        let usual = all.iter().filter(|step| !matches!(step.usually, Usually::Nothing)).copied().collect();
+        let usual = all
+            .iter()
+            .filter(|step| !matches!(step.usually, Usually::Nothing))
+            .map(|step| (step.part, step.usually))
+            .collect();
         Self { usual, unless: all.iter().fold(0, |mask, step| mask | step.unless), all }
     }
 }
@@ -77,13 +84,26 @@ impl Instruction {
     #[inline(always)]
     pub(super) fn write_parts(&self, out: &mut TextBuffer) {
         let (shape, head, mnemonic_end) = (self.form.shape, self.word.head(), out.len());
-        if self.banks != 0 {
-            return shape.parts.iter().for_each(|part| self.write_part(part, mnemonic_end, out));
-        }
         let steps = shape.usual_text.get_or_init(|| UsualText::new(shape));
-        for step in if head & steps.unless == 0 { &steps.usual } else { &steps.all } {
+        if head & steps.unless != 0 || self.banks != 0 {
+            return self.write_with_modifiers(&steps.all, out);
+        }
+        for (part, usually) in &steps.usual {
+            match *usually {
+                Usually::LookedUp(index, texts) => self.look_up(part, index, texts, out),
+                _ => self.write_part(part, mnemonic_end, out),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn write_with_modifiers(&self, steps: &[Step], out: &mut TextBuffer) {
+        let (head, mnemonic_end) = (self.word.head(), out.len());
+        for step in steps {
             match step.usually {
-                Usually::LookedUp(index, texts) if head & step.unless == 0 => self.look_up(step.part, index, texts, out),
+                Usually::LookedUp(index, texts) if head & step.unless == 0 && self.banks == 0 => {
+                    self.look_up(step.part, index, texts, out)
+                }
                 Usually::Nothing if head & step.unless == 0 => {}
                 _ => self.write_part(step.part, mnemonic_end, out),
             }
@@ -107,9 +127,10 @@ impl Instruction {
         self.write_part(part, 0, out);
         let written = out.as_bytes().get(start..).unwrap_or_default();
         let has_literal = matches!(&part.kind, PartKind::Register(field) if field.literal_end(&self.word) != Some(0));
-        let mut text = [0; LONGEST + 1];
-        if !has_literal && let Some(room) = text[..LONGEST].get_mut(..written.len()) {
-            room.copy_from_slice(written);
+        if !has_literal
+            && written.len() <= LONGEST
+            && let Some(mut text) = padded::<{ LONGEST + 1 }>(written)
+        {
             text[LONGEST] = written.len().try_into().unwrap_or_default();
             for (half, bytes) in kept.iter().zip(text.as_chunks().0) {
                 half.store(u64::from_le_bytes(*bytes), Relaxed);

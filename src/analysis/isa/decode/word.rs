@@ -85,7 +85,10 @@ impl Index {
     /// The masks tell the compiler that no bound needs checking.
     #[inline(always)]
     pub fn read(self, bytes: &[u8; Word::SIZE]) -> usize {
-        let dword = bytes.get(usize::from(self.byte & 15)..).and_then(<[u8]>::first_chunk).map_or(0, |dword| u32::from_le_bytes(*dword));
+        let dword = bytes
+            .get(usize::from(self.byte & 15)..)
+            .and_then(<[u8]>::first_chunk)
+            .map_or(0, |dword| u32::from_le_bytes(*dword));
         (dword.wrapping_shr(self.shift.into()) & u32::from(self.mask)) as usize % Self::VALUES
     }
 }
