@@ -100,7 +100,7 @@ pub struct Answer {
 impl Answer {
     /// `errors` leads to the inputs of `report` that could not be read.
     pub fn of<R: Report>(report: R, errors: fn(R) -> Vec<gfxbin::Error>) -> gfxbin::Result<Self> {
-        Self::written(report, |report, out| report.write_json(out), errors)
+        Self::written(report, |report, out| out.write_all(&gfxbin::json::compact_document(report)?), errors)
     }
 
     /// As [`Answer::of`], for a result that is made while it is written.

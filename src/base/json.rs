@@ -28,6 +28,11 @@ pub fn write_document<T: Serialize + ?Sized>(result: &T, out: &mut dyn Write) ->
     writeln!(out)
 }
 
+/// The same with no white space, for a program that parses it at once.
+pub fn compact_document<T: Serialize + ?Sized>(result: &T) -> io::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&Document { schema_version: SCHEMA_VERSION, result })?)
+}
+
 /// JSON allows the C1 control characters unescaped, but terminals act on them.
 pub(crate) fn write_escaped(mut json: &[u8], out: &mut dyn Write) -> io::Result<()> {
     while let Some(at) = memchr::memchr_iter(0xc2, json).find(|at| matches!(json.get(at + 1), Some(0x80..=0x9f))) {

@@ -122,7 +122,10 @@ pub(super) fn excuse(libraries: &mut [Examined], builds: &[(usize, Build)], ques
         }
     }
     for neighbours in directories.values().filter(|neighbours| neighbours.len() > 1) {
-        if neighbours.iter().any(|(position, _)| libraries.get(*position).is_some_and(needs_excuse)) {
+        if neighbours
+            .iter()
+            .any(|(position, _)| libraries.get(*position).is_some_and(|it| may_be_affected(it, question)))
+        {
             excuse_neighbours(libraries, neighbours, question);
         }
     }
@@ -136,7 +139,7 @@ fn excuse_neighbours(libraries: &mut [Examined], neighbours: &[(usize, &Build)],
         usable.entry(&build.1.toolchain).or_default().push(build);
     }
     for (position, own) in &identities {
-        if !libraries.get(*position).is_some_and(needs_excuse) {
+        if !libraries.get(*position).is_some_and(|it| may_be_affected(it, question)) {
             continue;
         }
         let mut others = Vec::new();
@@ -148,12 +151,15 @@ fn excuse_neighbours(libraries: &mut [Examined], neighbours: &[(usize, &Build)],
         if let Some(examined) = libraries.get_mut(*position).filter(|_| !others.is_empty()) {
             excuse_one(examined, own, &others, question);
             examined.alternatives = others;
+            examined.is_passed_over = !own.toolchain.suits(question.options.rocm);
         }
     }
 }
 
-fn needs_excuse(examined: &Examined) -> bool {
-    examined.files.iter().flat_map(|file| &file.faults).any(is_excusable)
+/// Whether it needs an excuse, or an answer would say that it is used.
+fn may_be_affected(examined: &Examined, question: &Question<'_>) -> bool {
+    (question.is_focused() && question.options.rocm.is_some())
+        || examined.files.iter().flat_map(|file| &file.faults).any(is_excusable)
 }
 
 fn is_excusable(fault: &Fault) -> bool {

@@ -48,6 +48,8 @@ pub(crate) struct Examined {
     pub(crate) risks: Vec<Risk>,
     /// The builds of the same code for other releases, where those had to be looked for.
     pub(crate) alternatives: Vec<Library>,
+    /// It is for another major version of HIP than the one asked about, and one of those is for that version.
+    pub(crate) is_passed_over: bool,
     /// For a split library, where the runtime looks for archives.
     pub(crate) search_paths: Vec<String>,
 }
@@ -83,7 +85,14 @@ impl FileFaults {
 impl Examined {
     pub(super) fn new(library: Library, faults: Vec<Fault>) -> Self {
         let files = vec![FileFaults { path: library.path.clone(), faults }];
-        Self { library, files, risks: Vec::new(), alternatives: Vec::new(), search_paths: Vec::new() }
+        Self {
+            library,
+            files,
+            risks: Vec::new(),
+            alternatives: Vec::new(),
+            is_passed_over: false,
+            search_paths: Vec::new(),
+        }
     }
 
     /// Works out which of `gpus` each fault touches: those that get the code at fault, or would but for the fault.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Page, Report, Table, describe_not_decoded, describe_other_inputs, json};
+use super::{Medium, Page, Report, Table, describe_not_decoded, describe_other_inputs, json};
 use crate::{
     analysis::isa::{Body, CodeSummary},
     base::{demangle, words},
@@ -10,11 +10,26 @@ use crate::{
     model::artifact::Usage,
 };
 
+const USAGE: &[&str] = &[">VGPR", ">AGPR", ">SGPR", ">Spill", ">Scratch", ">LDS", ">Wave", ">Args", ">Occ", "Limit"];
+const CODE: &[&str] = &[
+    ">Bytes", ">Instr", ">Matrix", ">Vector", ">Scalar", "Loads", ">LDS", ">Waits", ">Scratch", ">Looped", ">VGPR",
+    ">AGPR", ">SGPR", "Body",
+];
+/// The columns that a narrow page does without, first to last.
+const DISPENSABLE: &[&str] = &["Bytes", "Waits", "SGPR", "Scalar", "Loads"];
+
 impl Report for KernelTable {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         if !self.kernels.is_empty() {
-            page.listing(&table(self, page.verbose))?;
-            page.paragraph(&totals(self))?;
+            let (mut table, mut totals) = (table(self, page.verbose), totals(self));
+            if let (Medium::Text { width, .. }, false, true) = (page.medium, page.verbose, has_code(self)) {
+                let dropped = table.narrow_to(width, DISPENSABLE);
+                if !dropped.is_empty() {
+                    totals += &format!(" --verbose adds {}.", words::join(dropped));
+                }
+            }
+            page.listing(&table)?;
+            page.paragraph(&totals)?;
         } else if self.inputs.saw_amd_code && self.not_decoded.is_empty() {
             page.paragraph("No kernels.")?;
         }
@@ -32,16 +47,14 @@ impl Report for KernelTable {
     }
 }
 
+fn has_code(table: &KernelTable) -> bool {
+    table.kernels.iter().any(|row| row.code.is_some())
+}
+
 fn table(table: &KernelTable, whole_signatures: bool) -> Table {
-    const USAGE: &[&str] =
-        &[">VGPR", ">AGPR", ">SGPR", ">Spill", ">Scratch", ">LDS", ">Wave", ">Args", ">Occ", "Limit"];
-    const CODE: &[&str] = &[
-        ">Bytes", ">Instr", ">Matrix", ">Vector", ">Scalar", "Loads", ">LDS", ">Waits", ">Scratch", ">Looped", ">VGPR",
-        ">AGPR", ">SGPR", "Body",
-    ];
     let kernels = &table.kernels;
     let several_files = kernels.array_windows().any(|[one, next]| one.path != next.path);
-    let with_code = kernels.iter().any(|row| row.code.is_some());
+    let with_code = has_code(table);
     let figures = if with_code { CODE } else { USAGE };
     let demangle = if whole_signatures { demangle::signature } else { demangle::name };
     let names = table.convert_names(|name| demangle(name).into_owned());
@@ -110,7 +123,7 @@ fn totals(table: &KernelTable) -> String {
         return format!("{all}. Bitcode has no figures until it is compiled.");
     }
     let spilling = count(&|row| row.usage.spills() > 0);
-    if kernels.iter().all(|row| row.code.is_none()) {
+    if !has_code(table) {
         return format!("{all}, {spilling} with spills. Sizes are bytes; Occ is waves per SIMD.");
     }
     let [empty, trapping] = [Body::Empty, Body::Traps]

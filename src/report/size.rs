@@ -172,14 +172,16 @@ impl Report for SizeTables<'_> {
     fn describe(&self, page: &mut Page<'_>) -> io::Result<()> {
         let Sizes { total, files, inputs, .. } = self.sizes;
         if !files.is_empty() {
-            let what = match (&files[..], self.common_directory()) {
-                ([file], _) => file.path.clone(),
-                (_, "") => words::count(files.len(), "file"),
-                (_, directory) => format!("{} in {directory}", words::count(files.len(), "file")),
-            };
             let inflated =
                 (total.inflated != total.stored).then(|| format!(", {} inflated", words::size(total.inflated)));
-            page.heading(1, &format!("{what}: {}{}", words::size(total.stored), inflated.unwrap_or_default()))?;
+            let (size, count) =
+                (words::size(total.stored) + &inflated.unwrap_or_default(), words::count(files.len(), "file"));
+            let heading = match (&files[..], self.common_directory()) {
+                ([file], _) => format!("{}: {size}", file.path),
+                (_, "") => format!("{count}: {size}"),
+                (_, directory) => format!("{count}: {size}, in {directory}"),
+            };
+            page.heading(1, &heading)?;
             let all = <Breakdown as clap::ValueEnum>::value_variants();
             for breakdown in if self.only.is_empty() { all } else { self.only } {
                 self.describe_breakdown(*breakdown, page)?;

@@ -124,6 +124,21 @@ impl Table {
         self
     }
 
+    /// Drops the `dispensable` columns, in turn, until all but the last fit in `width`. Returns those that it dropped.
+    pub(super) fn narrow_to<'t>(&mut self, width: usize, dispensable: &[&'t str]) -> Vec<&'t str> {
+        let mut dropped = Vec::new();
+        for &title in dispensable {
+            let needed: usize = self.layout().iter().rev().skip(1).map(|(room, _)| room + 1).sum();
+            if needed > width + 1
+                && let Some(column) = self.columns.iter_mut().find(|column| column.title == title)
+            {
+                column.is_shown = false;
+                dropped.push(title);
+            }
+        }
+        dropped
+    }
+
     fn row_count(&self) -> usize {
         self.ends.len().checked_div(self.columns.len()).unwrap_or(0)
     }

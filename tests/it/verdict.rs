@@ -97,6 +97,17 @@ fn builds_for_different_releases_are_alternatives_only_side_by_side() {
 }
 
 #[test]
+fn a_build_for_another_major_release_is_not_said_to_be_used() {
+    let library = fixture("verdict/older.so");
+    let sandbox = Sandbox::new().with("d/lib_rocm57.so", &library).with("d/lib_rocm64.so", &library);
+    for (rocm, used) in [("5.7", "d/lib_rocm57.so"), ("6.2", "d/lib_rocm64.so")] {
+        let answer = sandbox.gfxbin(&format!("explain d --gpu gfx1030 --rocm {rocm} --format json")).exits(0).json();
+        let libraries: Vec<_> = answer["libraries"].as_array().unwrap().iter().map(|it| &it["path"]).collect();
+        assert_eq!(libraries, [used]);
+    }
+}
+
+#[test]
 fn hosts_that_would_not_load_fail() {
     assert_eq!(rules_of(fixture("verdict/no-device-link.so"), ""), only("host-not-loadable", 1));
     // The address of the second program header, which is a PT_LOAD.

@@ -116,9 +116,11 @@ impl<'a> Case<'a> {
                 service: gpus.iter().map(service).collect(),
             }
         };
+        // An error still counts, as it does for `validate`.
+        let matters = |it: &&Examined| !it.is_passed_over || gpus.iter().any(|gpu| it.errors(gpu).next().is_some());
         Self {
             examination,
-            libraries: examination.judged().map(library).collect(),
+            libraries: examination.judged().filter(matters).map(library).collect(),
             machine,
             rocm,
             release: Release::of(rocm),

@@ -10,7 +10,7 @@ use super::{Bundle, Entry};
 use crate::{
     Error, Result,
     base::{demangle, memo::ByName},
-    format::{bitcode::Module, code_object::CodeObject},
+    format::code_object::CodeObject,
     target::TargetId,
 };
 
@@ -73,12 +73,6 @@ impl Selection {
             .device_entries()
             .filter(|entry| self.targets.is_empty() || entry.target.as_ref().is_some_and(is_wanted))
             .collect()
-    }
-
-    /// The mangled names of the chosen kernels of a bitcode module.
-    pub fn kernels_in(&self, module: &Module<'_>) -> Vec<String> {
-        let names = module.kernels().map(|kernel| String::from_utf8_lossy(kernel.name).into_owned());
-        names.filter(|name| self.keeps_kernel(name)).collect()
     }
 
     /// Whether the kernel with this mangled name is chosen.

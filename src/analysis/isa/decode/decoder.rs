@@ -1,6 +1,9 @@
 //! Finds the form that a word is an instance of.
 
-use std::sync::{LazyLock, OnceLock};
+use std::{
+    fmt,
+    sync::{LazyLock, OnceLock},
+};
 
 use super::{
     Instruction,
@@ -37,11 +40,16 @@ impl Mark {
 /// let instruction = decoder.decode(&[0x80, 0x02, 0x02, 0x7e]).unwrap();
 /// assert_eq!(instruction.to_string(), "v_mov_b32_e32 v1, 0");
 /// ```
-#[derive(Debug)]
 pub struct Decoder {
     table: &'static Table,
     column: usize,
     encodings: [OnceLock<Box<Encoding>>; PREFIXES],
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder").field("family", &self.family()).field("column", &self.column).finish_non_exhaustive()
+    }
 }
 
 impl Decoder {

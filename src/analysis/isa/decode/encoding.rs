@@ -76,7 +76,16 @@ impl Encoding {
             form.position = position;
         }
         let forms = &*forms.leak();
-        let mut plain: Vec<Plain> = forms.iter().filter_map(Plain::new).collect();
+        let mut plain: Vec<Plain> = Vec::new();
+        for (position, form) in forms.iter().enumerate() {
+            let is_tried_first = |special: &Form| {
+                special.shape.size <= form.shape.size && plain.iter().any(|it| std::ptr::eq(it.form, special))
+            };
+            let Some(candidate) = Plain::new(form) else { continue };
+            if forms.iter().take(position).all(|special| is_tried_first(special) || !candidate.would_take(special)) {
+                plain.push(candidate);
+            }
+        }
         plain.sort_by_key(|plain| plain.form.shape.size);
         Opcode { forms, plain: plain.leak() }
     }

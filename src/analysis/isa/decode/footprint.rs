@@ -5,56 +5,11 @@
 use wide::{bytemuck, i16x8, u64x2};
 
 use super::{
-    operand::{File, RegisterField, Value},
+    meanings::{INVALID, Meanings, SgprSet},
+    operand::File,
     shape::{Form, PartKind},
-    word::Index,
+    word::{Index, Word},
 };
-
-const INVALID: i16 = i16::MAX;
-const SGPR_CODES: usize = 128;
-
-/// A set of SGPRs. Two words, unlike a `u128`, need no padding.
-pub(crate) type SgprSet = [u64; 2];
-
-#[inline]
-#[expect(clippy::cast_possible_truncation, reason = "splits the set into words")]
-pub(crate) fn sgpr_set(first: u16, count: u16) -> SgprSet {
-    let set = ((1u128 << count.min(64)) - 1).unbounded_shl(first.into());
-    [set as u64, (set >> 64) as u64]
-}
-
-/// What each value of one operand's field means.
-#[derive(Debug)]
-pub(super) struct Meanings {
-    /// The highest SGPR, VGPR and AGPR, each plus one; then the size that a literal needs, or [`INVALID`].
-    ends: [[i16; 4]; Index::VALUES],
-    /// By the first of `ends`.
-    sgprs: [SgprSet; SGPR_CODES],
-}
-
-impl Meanings {
-    const NONE: Self = Self { ends: [[0; 4]; Index::VALUES], sgprs: [[0; 2]; SGPR_CODES] };
-
-    fn new(field: &RegisterField) -> Box<Self> {
-        let mut meanings = Box::new(Self::NONE);
-        for (ends, value) in meanings.ends.iter_mut().zip(0..1 << field.length) {
-            let (value, literal_end) = field.meaning(value);
-            ends[3] = literal_end.map_or(INVALID, i16::from);
-            let Value::Registers(registers) = value else { continue };
-            let end = registers.range().end;
-            if let Some(highest) = ends.get_mut(registers.file as usize) {
-                *highest = end.cast_signed();
-            }
-            if registers.file == File::Scalar {
-                match meanings.sgprs.get_mut(usize::from(end)) {
-                    Some(set) => *set = sgpr_set(registers.first, registers.count),
-                    None => ends[3] = INVALID,
-                }
-            }
-        }
-        meanings
-    }
-}
 
 /// One operand's place and meanings.
 #[derive(Debug, Clone, Copy)]
@@ -67,11 +22,9 @@ impl Lookup {
     const NOTHING: Self = Self { meanings: &Meanings::NONE, index: Index::NONE };
 
     #[inline(always)]
-    #[expect(clippy::indexing_slicing, reason = "both indexes are reduced to their array's length")]
     fn read(&self, bytes: &[u8; 32]) -> (i16x8, u64x2) {
-        let ends = &self.meanings.ends[self.index.read(bytes)];
-        let sgprs = self.meanings.sgprs[usize::from(ends[0].cast_unsigned()) % SGPR_CODES];
-        (bytemuck::cast([bytemuck::cast::<_, u64>(*ends), 0]), u64x2::from_array(sgprs))
+        let (ends, sgprs) = self.meanings.of(self.index, bytes);
+        (bytemuck::cast([bytemuck::cast::<_, u64>(ends), 0]), u64x2::from_array(sgprs))
     }
 }
 
@@ -128,7 +81,7 @@ impl Plain {
             let meanings = part.meanings.get_or_init(|| Meanings::new(field));
             let lookup = Lookup { meanings, index: Index::new(field.low, field.length) };
             extras |= field.extra_mask();
-            if meanings.sgprs == Meanings::NONE.sgprs {
+            if !meanings.has_sgprs() {
                 vectors.push(lookup);
                 continue;
             }
@@ -160,6 +113,12 @@ impl Plain {
         head & self.fixed == self.value
     }
 
+    /// Whether it would take an instruction of the `special` form for one of its own. Mostly an operand rules that out.
+    pub(super) fn would_take(&self, special: &Form) -> bool {
+        let overlaps = (self.value ^ special.value) & self.fixed & special.shape.fixed == 0;
+        overlaps && self.footprint(Word::new(&(self.value | special.value).to_le_bytes()).bytes()).is_some()
+    }
+
     /// `None` if an operand is invalid, or has its extra bit set.
     #[inline(always)]
     pub fn footprint(&self, bytes: &[u8; 32]) -> Option<Footprint> {
@@ -181,5 +140,58 @@ impl Plain {
             reads: reads.to_array(),
             writes: writes.to_array(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::isa::{Decoder, Value};
+
+    #[test]
+    fn a_footprint_agrees_with_the_decoded_instruction() {
+        let processors = [
+            ("gfx803", 64),
+            ("gfx908", 64),
+            ("gfx942", 64),
+            ("gfx1030", 32),
+            ("gfx1100", 64),
+            ("gfx1201", 32),
+            ("gfx1250", 32),
+        ];
+        for (processor, wave_size) in processors {
+            let (decoder, mut compared) = (Decoder::new(processor, wave_size).unwrap(), 0);
+            for (seed, (_, fixed, value)) in (0..).zip(decoder.forms().flat_map(|form| [form; 4])) {
+                // Few bits are set, so that most operands are valid.
+                let random = |salt: &[u8]| xxhash_rust::xxh3::xxh3_128_with_seed(salt, seed);
+                let mut bytes = [0; 32];
+                bytes[..16].copy_from_slice(&(value | random(b"one") & random(b"other") & !fixed).to_le_bytes());
+                let Some((plain, _)) = decoder.plain(&bytes) else { continue };
+                let Some(footprint) = plain.footprint(&bytes) else { continue };
+                let instruction = decoder.decode(&bytes).unwrap();
+                assert!(std::ptr::eq(plain.form, instruction.form()), "{processor}: {instruction}");
+
+                let (mut ends, mut reads, mut writes) = ([0; 3], 0_u128, 0_u128);
+                for operand in instruction.operands() {
+                    let Value::Registers(registers) = operand.value else { continue };
+                    ends[registers.file as usize] = registers.range().end.max(ends[registers.file as usize]);
+                    for register in registers.range().filter(|_| registers.file == File::Scalar) {
+                        reads |= u128::from(operand.read) << register;
+                        writes |= u128::from(operand.written) << register;
+                    }
+                }
+                let mut highest = Highest::default();
+                highest.add(&footprint);
+                let whole = |[low, high]: SgprSet| u128::from(high) << 64 | u128::from(low);
+                let found = [File::Scalar, File::Vector, File::Accumulator].map(|file| highest.of(file));
+                assert_eq!(
+                    (footprint.size, found, whole(footprint.reads), whole(footprint.writes)),
+                    (instruction.size(), ends, reads, writes),
+                    "{processor}: {instruction}"
+                );
+                compared += 1;
+            }
+            assert!(compared > 1000, "{processor}: {compared}");
+        }
     }
 }

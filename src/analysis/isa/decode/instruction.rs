@@ -100,14 +100,6 @@ impl Instruction {
         })
     }
 
-    /// Whether the text has this modifier, such as `lds`.
-    pub fn has_modifier(&self, name: &str) -> bool {
-        self.form.shape.parts.iter().any(|part| match &part.kind {
-            PartKind::Choice(choice) => choice.text(&self.word) == Some(name),
-            _ => false,
-        })
-    }
-
     /// Where a direct jump, branch or call at `address` goes.
     #[inline]
     pub fn branch_target(&self, address: u64) -> Option<u64> {

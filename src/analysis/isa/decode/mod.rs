@@ -7,6 +7,7 @@ mod immediate;
 mod instruction;
 mod list;
 mod literal;
+mod meanings;
 mod opcode;
 mod operand;
 mod shape;
@@ -19,8 +20,9 @@ mod word;
 
 pub use decoder::Decoder;
 pub(crate) use decoder::Mark;
-pub(crate) use footprint::{Highest, SgprSet, sgpr_set};
+pub(crate) use footprint::Highest;
 pub use instruction::Instruction;
+pub(crate) use meanings::{SgprSet, sgpr_set};
 pub(crate) use opcode::{Action, Kind};
 pub use opcode::{Class, Effects, Flow, Implicit};
 pub use operand::{File, Operand, Registers, Value};

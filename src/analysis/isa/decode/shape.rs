@@ -1,14 +1,14 @@
 //! What a table says of an instruction: its form, the shape that forms share, and that shape's parts.
 
-use std::sync::OnceLock;
+use std::sync::{OnceLock, atomic::AtomicU64};
 
 use super::{
-    footprint::Meanings,
     immediate::Number,
     list::Choice,
+    meanings::Meanings,
     opcode::{Action, Class, Effects, Flow, Kind},
     operand::RegisterField,
-    usual_text::{OperandTexts, UsualText},
+    word::Index,
 };
 
 #[derive(Debug)]
@@ -69,4 +69,38 @@ pub(crate) struct Form {
     pub class: Class,
     pub flow: Flow,
     pub action: Action,
+}
+
+/// The text for each value of an operand's field that has been met, as two halves. A half is 0 until it is known.
+#[derive(Debug)]
+pub(super) struct OperandTexts(pub [[AtomicU64; 2]; Index::VALUES]);
+
+impl Default for OperandTexts {
+    fn default() -> Self {
+        Self([const { [const { AtomicU64::new(0) }; 2] }; Index::VALUES])
+    }
+}
+
+/// What a part's text is while certain bits are 0.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Usually {
+    Nothing,
+    LookedUp(Index, &'static OperandTexts),
+    WorkedOut,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Step {
+    pub part: &'static Part,
+    pub usually: Usually,
+    pub unless: u128,
+}
+
+/// How to write the instructions of one shape.
+#[derive(Debug)]
+pub(super) struct UsualText {
+    pub all: Vec<Step>,
+    /// Those that write something while all of `unless` is 0.
+    pub usual: Vec<(&'static Part, Usually)>,
+    pub unless: u128,
 }

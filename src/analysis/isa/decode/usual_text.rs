@@ -5,47 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::{
     Instruction, TextBuffer,
     list::Entry,
-    shape::{Part, PartKind, Shape},
+    shape::{OperandTexts, Part, PartKind, Shape, Step, UsualText, Usually},
     text_buffer::padded,
     word::Index,
 };
 
 /// The most bytes that are kept of an operand's text. One more holds the length.
 const LONGEST: usize = 15;
-
-/// The text for each value of an operand's field that has been met, as two halves. A half is 0 until it is known.
-#[derive(Debug)]
-pub(super) struct OperandTexts([[AtomicU64; 2]; Index::VALUES]);
-
-impl Default for OperandTexts {
-    fn default() -> Self {
-        Self([const { [const { AtomicU64::new(0) }; 2] }; Index::VALUES])
-    }
-}
-
-/// What a part's text is while certain bits are 0.
-#[derive(Debug, Clone, Copy)]
-enum Usually {
-    Nothing,
-    LookedUp(Index, &'static OperandTexts),
-    WorkedOut,
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Step {
-    part: &'static Part,
-    usually: Usually,
-    unless: u128,
-}
-
-/// How to write the instructions of one shape.
-#[derive(Debug)]
-pub(super) struct UsualText {
-    all: Vec<Step>,
-    /// Those that write something while all of `unless` is 0.
-    usual: Vec<(&'static Part, Usually)>,
-    unless: u128,
-}
 
 impl Step {
     fn new(part: &'static Part) -> Self {
