@@ -11,6 +11,7 @@ use super::{Examined, Fault, Question, Rule};
 use crate::{
     Artifact,
     analysis::launch::HostCode,
+    base::words,
     format::{bundle::compressed::HashCheck, code_object::CodeObject},
     model::runtime::{Library, Obstacle, Release},
     target::{Gpu, Version},
@@ -94,12 +95,11 @@ impl Toolchain {
     }
 }
 
-/// The `.comment` section of a code object in the smallest bundle.
+/// The producers of a code object in the smallest bundle.
 fn compiler_of(artifact: &Artifact) -> Option<String> {
     let bundle = artifact.bundles.iter().filter(|bundle| bundle.has_amd_code()).min_by_key(|bundle| bundle.size)?;
     let payload = bundle.open(HashCheck::Skip).ok()?.payload(bundle.device_entries().next()?).ok()?;
-    let sections = CodeObject::parse(&payload).ok()?.sections().ok()?;
-    Some(String::from_utf8_lossy(sections.iter().find(|section| section.name == ".comment")?.data).into_owned())
+    Some(words::join(CodeObject::parse(&payload).ok()?.producers().map(String::from_utf8_lossy)))
 }
 
 /// The release in text such as `roc-6.4.4`, `rocm7.2` or `rocm714`.

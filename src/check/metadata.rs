@@ -62,7 +62,10 @@ fn check_keys(kernel: &Kernel<'_>, mut report: impl FnMut(Rule, String)) {
     if kernel.max_flat_workgroup_size == Some(0) {
         report(Rule::BadMetadata, ".max_flat_workgroup_size is 0, and must be at least 1".into());
     }
-    if let Some(alignment) = kernel.kernarg_segment_align.filter(|alignment| !alignment.is_power_of_two()) {
+    // With no arguments there is nothing to align, and GCC writes 0.
+    let is_alignment =
+        |alignment: u64| alignment.is_power_of_two() || (alignment == 0 && kernel.kernarg_segment_size == Some(0));
+    if let Some(alignment) = kernel.kernarg_segment_align.filter(|alignment| !is_alignment(*alignment)) {
         report(Rule::BadMetadata, format!(".kernarg_segment_align is {alignment}, and must be a power of two"));
     }
     if let Some(size) = kernel.wavefront_size.filter(|size| ![32, 64].contains(size)) {
@@ -98,5 +101,21 @@ fn check_layout(kernel: &Kernel<'_>, mut report: impl FnMut(&str, String)) {
             "two arguments overlap",
             format!("argument {first} ends at byte {end}, and argument {second} starts at {start}"),
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_alignment_of_zero_is_a_fault_only_with_arguments() {
+        for (size, is_fault) in [(0, false), (8, true)] {
+            let kernel =
+                Kernel { kernarg_segment_size: Some(size), kernarg_segment_align: Some(0), ..Kernel::default() };
+            let mut messages = Vec::new();
+            check_keys(&kernel, |_, message| messages.push(message));
+            assert_eq!(messages.iter().any(|message| message.contains("power of two")), is_fault);
+        }
     }
 }

@@ -89,6 +89,12 @@ fn an_unknown_word_is_counted_as_not_checked() {
 }
 
 #[test]
+fn the_arguments_that_gccs_runtime_adds_are_counted_as_not_checked() {
+    let report = gfxbin("validate code/gcc.hsaco --deny warnings --format json").exits(0).json();
+    assert_eq!(report["summary"]["unchecked"][0]["what"], "kernel's use of its arguments");
+}
+
+#[test]
 fn with_the_rules_allowed_nothing_is_decoded() {
     let allow = "--allow register-overrun,unsupported-instruction,kernarg-overrun,kernarg-gap,scratch-disabled";
     let count = |options| {

@@ -114,6 +114,10 @@ impl KernelCheck<'_> {
             if offset < previous_end || (offset < previous_end.saturating_add(4) && (is_widened || is_padding)) {
                 continue;
             }
+            if self.device.object.producers().any(|producer| producer.starts_with(b"GCC:")) {
+                let reason = "GCC's runtime passes arguments that the metadata does not list";
+                return self.checked.summary.leave_unchecked("kernel's use of its arguments", reason, 1);
+            }
             if offset >= size {
                 let detail = format!("{} loads offset {offset} of {size} bytes", self.quote(load.address));
                 return self.report(Rule::KernargOverrun, "a kernel uses bytes past the end of its arguments", &detail);

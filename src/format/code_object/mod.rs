@@ -113,6 +113,13 @@ impl<'a> CodeObject<'a> {
         })
     }
 
+    /// What its compiler and linker wrote of themselves, in `.comment`.
+    pub fn producers(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let comment =
+            self.sections.section_by_name(LittleEndian, b".comment").and_then(|(_, header)| self.section(header).ok());
+        comment.map_or(&[][..], |section| section.data).split(|byte| *byte == 0).filter(|text| !text.is_empty())
+    }
+
     /// Whether there is a segment for the loader to load.
     pub fn has_load_segment(&self) -> Result<bool> {
         let segments = self.elf.program_headers(LittleEndian, self.data).map_err(damaged_elf)?;
