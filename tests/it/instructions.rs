@@ -76,7 +76,7 @@ fn each_fault_is_found_and_nothing_else() {
 
 #[test]
 fn what_only_looks_like_a_fault_passes_and_is_checked_whole() {
-    for file in ["sound-widened", "sound-other-pointer", "sound-unreachable", "sound-halves"] {
+    for file in ["sound-widened", "sound-undefined-mask", "sound-other-pointer", "sound-unreachable", "sound-halves"] {
         let report = gfxbin(&format!("validate code/{file}.hsaco --deny warnings --format json")).exits(0).json();
         assert_eq!(report["summary"]["unchecked"], json!([]), "{file}");
     }
@@ -91,7 +91,7 @@ fn an_unknown_word_is_counted_as_not_checked() {
 #[test]
 fn the_arguments_that_gccs_runtime_adds_are_counted_as_not_checked() {
     let report = gfxbin("validate code/gcc.hsaco --deny warnings --format json").exits(0).json();
-    assert_eq!(report["summary"]["unchecked"][0]["what"], "kernel's use of its arguments");
+    assert_eq!(report["summary"]["unchecked"][0]["what"], "argument list");
 }
 
 #[test]

@@ -70,6 +70,13 @@ struct Walk<'w, 'a> {
     has_subroutines: bool,
 }
 
+/// A loop starts its mask of finished lanes undefined, and so from any register, such as one that a widened load filled.
+fn merges_lane_masks(instruction: &Instruction) -> bool {
+    const EXEC: Value = Value::Special(126);
+    let is_logic = ["s_and", "s_or"].iter().any(|prefix| instruction.mnemonic().starts_with(prefix));
+    is_logic && instruction.operands().any(|operand| operand.read && operand.value == EXEC)
+}
+
 impl<'a> Walk<'_, 'a> {
     fn follow(&mut self, mut offset: usize) {
         loop {
@@ -186,6 +193,7 @@ impl<'a> Walk<'_, 'a> {
         let most = match instruction.action() {
             // Copies and spills move whole tuples, used or not.
             Action::Move | Action::WriteLane => return,
+            _ if merges_lane_masks(instruction) => return,
             Action::Packed => 1,
             _ => registers.count,
         };

@@ -115,8 +115,8 @@ impl KernelCheck<'_> {
                 continue;
             }
             if self.device.object.producers().any(|producer| producer.starts_with(b"GCC:")) {
-                let reason = "GCC's runtime passes arguments that the metadata does not list";
-                return self.checked.summary.leave_unchecked("kernel's use of its arguments", reason, 1);
+                let reason = "GCC's runtime passes more than the metadata lists";
+                return self.checked.summary.leave_unchecked("argument list", reason, 1);
             }
             if offset >= size {
                 let detail = format!("{} loads offset {offset} of {size} bytes", self.quote(load.address));
