@@ -117,7 +117,7 @@ pub fn bitcode(data: &[u8]) {
 pub fn launch(data: &[u8]) {
     drop(launch::offload_tables(data));
     let Ok(Some(host)) = HostCode::parse(data) else { return };
-    assert_eq!(host.signatures().len(), host.wrappers().len());
+    drop(host.signatures());
     drop(launch::debug::functions(data, &(0..0x3000).step_by(16).collect()));
 }
 

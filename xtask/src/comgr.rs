@@ -5,18 +5,16 @@ use std::{
     ffi::{CStr, CString, c_char, c_int},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use gfxbin::{
     Artifact,
     bundle::plain,
     runtime::{EntryTable, Release, TABLE_WINDOW, Version},
-    target::Gpu,
-    target::{EntryId, Processor, TargetId},
+    target::{EntryId, Gpu, Processor, TargetId},
 };
 use libloading::Library;
-use xshell::cmd;
 
-use crate::project;
+use crate::tool;
 
 const PACKAGE: &str = "rocm-comgr=6.3.3";
 const RELEASE: Version = Version(6, 3);
@@ -24,17 +22,7 @@ const PREFIX: &str = "amdgcn-amd-amdhsa--";
 const DATA_KIND_FATBIN: c_int = 0x10;
 
 pub fn compare() -> Result<()> {
-    let prefix = project::root().join("target/comgr");
-    let library = prefix.join("lib/libamd_comgr.so.2");
-    if !library.exists() {
-        let shell = project::shell_in(project::root())?;
-        cmd!(
-            shell,
-            "micromamba create --quiet --yes --prefix {prefix} --override-channels --channel conda-forge {PACKAGE}"
-        )
-        .run()
-        .context("this comparison needs micromamba, to install comgr")?;
-    }
+    let library = tool::from_conda("comgr", PACKAGE, &[])?.join("lib/libamd_comgr.so.2");
     // SAFETY: comgr's initializers only set up LLVM.
     let comgr = Comgr(unsafe { Library::new(&library) }?);
     let known = comgr.processors()?;
@@ -51,8 +39,10 @@ pub fn compare() -> Result<()> {
                 // HIP passes only the start of the bundle.
                 let theirs =
                     comgr.look_up(&bundle[..bundle.len().min(TABLE_WINDOW as usize)], &format!("{PREFIX}{gpu}"))?;
-                if ours == theirs {
-                    *if ours.is_some() { &mut matched } else { &mut unmatched } += 1;
+                if ours == theirs && ours.is_some() {
+                    matched += 1;
+                } else if ours == theirs {
+                    unmatched += 1;
                 } else if !known.contains(processor.name) {
                     *exceptions.entry(processor.name).or_default() += 1;
                 } else {
@@ -73,7 +63,7 @@ pub fn compare() -> Result<()> {
         differences.is_empty(),
         "{} differences:\n{}",
         differences.len(),
-        gfxbin::words::join_some(&differences, 40).replace(", gfx", "\ngfx")
+        differences[..differences.len().min(40)].join("\n")
     );
     Ok(())
 }
@@ -84,13 +74,23 @@ fn tables(processor: &Processor) -> Vec<Vec<String>> {
     let standard = |target: &str| format!("hipv4-{PREFIX}{target}");
     // Features that the processor lacks are tried too.
     let settings = |feature| ["".to_owned(), format!(":{feature}+"), format!(":{feature}-")];
-    let variants =
-        settings("sramecc").into_iter().flat_map(|ecc| settings("xnack").map(|xnack| format!("{name}{ecc}{xnack}")));
-    let variants: Vec<String> = variants.map(|target| standard(&target)).collect();
+    let mut variants = Vec::new();
+    for sramecc in settings("sramecc") {
+        for xnack in settings("xnack") {
+            variants.push(standard(&format!("{name}{sramecc}{xnack}")));
+        }
+    }
 
-    let mut tables: Vec<Vec<String>> = variants.iter().map(|id| vec![id.clone()]).collect();
-    tables.extend(variants.iter().flat_map(|first| variants.iter().map(|second| vec![first.clone(), second.clone()])));
-    tables.extend(Processor::all().iter().map(|other| vec![standard(other.name)]));
+    let mut tables = Vec::new();
+    for first in &variants {
+        tables.push(vec![first.clone()]);
+        for second in &variants {
+            tables.push(vec![first.clone(), second.clone()]);
+        }
+    }
+    for other in Processor::all() {
+        tables.push(vec![standard(other.name)]);
+    }
     let spellings = [
         format!("hip-{PREFIX}{name}"),
         format!("hcc-{PREFIX}{name}"),
@@ -99,6 +99,7 @@ fn tables(processor: &Processor) -> Vec<Vec<String>> {
         standard(&format!("{name}:xnack-:sramecc+")),
     ];
     tables.extend(spellings.into_iter().map(|id| vec![id]));
+    // Around 72 entries, the table outgrows what HIP passes to comgr.
     let fillers = |count| (0..count).map(|number| standard(&format!("gfx{}", 2000 + number)));
     for count in [60, 70, 71, 72, 73, 74, 90] {
         tables.push(fillers(count).chain([standard(name)]).collect());

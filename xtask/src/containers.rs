@@ -22,7 +22,7 @@ const LINKS: &[&[&str]] = &[&[], &["-fuse-ld=lld"], &["-no-pie"], &["-Wl,-z,pack
 pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let shell = project::shell_in(&scratch)?;
-    let sources = project::root().join("testdata/src/containers");
+    let sources = project::testdata("src/containers");
     openmp(&shell, &sources.join("openmp.c"))?;
     for path in &mut bitcode {
         *path = std::path::absolute(&path)?;
@@ -31,8 +31,10 @@ pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
         bitcode = shell.read_dir(DEVICE_LIBRARIES)?;
     }
     bitcode.push(stdpar(&shell, &sources.join("stdpar.cpp"))?);
-    let compare = |path: &PathBuf| compare_symbols(&shell, path).with_context(|| path.display().to_string());
-    let symbols = bitcode.iter().map(compare).sum::<Result<usize>>()?;
+    let mut symbols = 0;
+    for path in &bitcode {
+        symbols += compare_symbols(&shell, path).with_context(|| path.display().to_string())?;
+    }
     println!("{} files of bitcode: {symbols} symbols agree with llvm-nm", bitcode.len());
     Ok(())
 }
@@ -55,7 +57,9 @@ fn openmp(shell: &Shell, source: &Path) -> Result<()> {
     for (define, expected) in builds {
         clang().args([define, "-fopenmp-extensions", "-fPIC", "-c", "-o", "plain.o"]).arg(source).run()?;
         clang().args(["-r", "plain.o", "-o", "merged.o"]).run()?;
-        for (object, flags) in LINKS.iter().map(|flags| ("plain.o", *flags)).chain([("merged.o", &[][..])]) {
+        let mut links: Vec<_> = LINKS.iter().map(|flags| ("plain.o", *flags)).collect();
+        links.push(("merged.o", &[]));
+        for (object, flags) in links {
             clang().args([object, "-s", "-o", "program"]).args(flags).run()?;
             let summary = finds(shell, "program", expected).with_context(|| format!("{define} {object} {flags:?}"))?;
             ensure!((summary.target_regions, summary.registered_variables) == (2, 3), "{flags:?}: {summary:?}");

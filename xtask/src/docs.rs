@@ -32,10 +32,10 @@ pub fn refresh(check: bool) -> Result<()> {
         } else {
             with_fresh_output(&old, &gfxbin)?
         };
-        match (new == old, check) {
-            (true, _) => {}
-            (false, true) => stale.push(page.display().to_string()),
-            (false, false) => fs::write(page, new)?,
+        if new != old && check {
+            stale.push(page.display().to_string());
+        } else if new != old {
+            fs::write(page, new)?;
         }
     }
     for (command, schema) in gfxbin::report::schemas() {
@@ -61,13 +61,12 @@ fn with_fresh_output(page: &str, gfxbin: &Path) -> Result<String> {
             continue;
         }
         fresh += &format!("{line}\n");
-        if let Some(arguments) = line
-            .strip_prefix("$ gfxbin ")
-            .filter(|rest| (rest.contains("testdata/") || rest.starts_with("gpus ")) && !rest.contains(" -o "))
-        {
+        let Some(arguments) = line.strip_prefix("$ gfxbin ") else { continue };
+        let needs_no_other_file = arguments.contains("testdata/") || arguments.starts_with("gpus ");
+        if needs_no_other_file && !arguments.contains(" -o ") {
             let script = format!("\"$0\" {arguments} 2>&1");
-            fresh +=
-                &(cmd!(shell, "sh -c {script} {gfxbin}").env("COLUMNS", "100").quiet().ignore_status().read()? + "\n");
+            fresh += &cmd!(shell, "sh -c {script} {gfxbin}").env("COLUMNS", "100").quiet().ignore_status().read()?;
+            fresh.push('\n');
             in_old_output = true;
         }
     }

@@ -1,4 +1,4 @@
-//! Runs `cargo fuzz` on each target, with the fixtures that suit it as seeds.
+//! Runs `cargo fuzz` on each target, with the fixtures that suit it as seeds. It needs `cargo install --locked cargo-fuzz`.
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
@@ -45,9 +45,10 @@ pub fn run(only: &[String], seconds: u32) -> Result<()> {
     write_packages(&shell)?;
     shell.write_file("fuzz/corpus/text/config", CONFIG)?;
     shell.write_file("fuzz/corpus/text/lines", LINES)?;
-    for (target, seeds) in
-        TARGETS.iter().filter(|(target, _)| only.is_empty() || only.iter().any(|name| name == target))
-    {
+    for (target, seeds) in TARGETS {
+        if !only.is_empty() && !only.iter().any(|name| name == target) {
+            continue;
+        }
         let found = shell.create_dir(format!("fuzz/corpus/{target}"))?;
         let seeds = seeds.iter().map(|directory| format!("testdata/{directory}"));
         // The parsers are safe Rust, so overflow checks find more for the time than a sanitizer does.
@@ -71,11 +72,13 @@ fn write_packages(shell: &Shell) -> Result<()> {
         tar --format=pax --sparse -cf $0/sparse.tar tree; tar -cjf $0/small.tar.bz2 tree
         for format in newc odc bin; do find tree | cpio --quiet -o -H $format > $0/$format.cpio; done
         mksquashfs tree $0/plain.sqsh -quiet -no-progress -noappend -noI -noD -noF -b 4096
-        mksquashfs tree $0/zstd.sqsh -quiet -no-progress -noappend -comp zstd
+        for method in zstd lz4 lzo lzma; do mksquashfs tree $0/$method.sqsh -quiet -no-progress -noappend -comp $method; done
+        $1 sif new k.sif; $1 sif add k.sif $0/plain.sqsh --datatype 4 --parttype 2 --partfs 1 --partarch 2; mv k.sif $0
         umoci init --layout oci; umoci new --image oci:k; umoci insert --rootless --image oci:k tree /
         umoci insert --rootless --image oci:k --whiteout /opt/holes; umoci gc --layout oci; tar -cf $0/oci.tar -C oci .
         skopeo copy --quiet --insecure-policy oci:oci:k docker-archive:docker.tar; mv docker.tar $0; echo $work";
-    let work = project::shell_in(cmd!(shell, "sh -ec {script} {seeds}").quiet().read()?)?;
+    let apptainer = crate::packages::apptainer()?;
+    let work = project::shell_in(cmd!(shell, "sh -ec {script} {seeds} {apptainer}").quiet().read()?)?;
     crate::packages::build_rpm(&work, "tree".as_ref(), "w0.ufdio", "k.rpm")?;
     work.copy_file("k.rpm", seeds)?;
     shell.remove_path(work.current_dir())?;

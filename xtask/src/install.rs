@@ -46,7 +46,7 @@ pub fn check() -> Result<()> {
 fn do_the_main_job(shell: &Shell, prefix: &str) -> Result<()> {
     let bin = shell.current_dir().join(prefix).join("bin");
     let (gfxbin, bundler) = (&bin.join("gfxbin"), bin.join("gfxbin-bundler"));
-    shell.copy_file(project::root().join("testdata/sample/libsample.so"), "libsample.so")?;
+    shell.copy_file(project::testdata("sample/libsample.so"), "libsample.so")?;
     cmd!(shell, "{gfxbin} validate libsample.so --require gfx90a,gfx942").read()?;
     cmd!(shell, "{gfxbin} unbundle libsample.so --kernel transpose -o {prefix}/objects").read()?;
     let objects = shell.read_dir(Path::new(prefix).join("objects"))?;

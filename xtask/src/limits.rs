@@ -30,8 +30,8 @@ const READING_COMMANDS: &[&str] = &[
     "unbundle -o out",
     "prune --decompress -o out",
 ];
-/// 256 MiB of private memory, 5 seconds of CPU, and files of 64 MiB.
-const CAPS: &str = "prlimit --data=268435456 --cpu=5 --fsize=67108864";
+/// 256 MiB of private memory, files of 64 MiB, and 10 seconds of CPU, of which an unoptimised build takes 4 for the near-misses.
+const CAPS: &str = "prlimit --data=268435456 --cpu=10 --fsize=67108864";
 
 struct Trial {
     shell: Shell,
@@ -43,7 +43,7 @@ pub fn check() -> Result<()> {
     let trial = Trial { shell: project::shell_in(scratch.path())?, gfxbin: scratch.path().join("gfxbin") };
     // A copy, so that an unprivileged user can run it.
     trial.shell.copy_file(project::program("gfxbin")?, &trial.gfxbin)?;
-    trial.shell.copy_file(project::root().join("testdata/sample/libsample.so"), "lib.so")?;
+    trial.shell.copy_file(project::testdata("sample/libsample.so"), "lib.so")?;
     fs::set_permissions(scratch.path(), Permissions::from_mode(0o755))?;
     trial.refuses_bombs()?;
     trial.refuses_packed_bombs()?;
@@ -64,14 +64,21 @@ fn table(count: u64, size: u64) -> Result<Vec<u8>> {
 
 /// A truthful compressed bundle of one entry of `blocks` times 128 KiB of zeros, at four bytes a block.
 fn bomb(blocks: u64) -> Result<Vec<u8>> {
+    const RAW_BLOCK: usize = 0;
+    const REPEATED_BYTE_BLOCK: usize = 1;
+
     let table = table(1, blocks << 17)?;
-    let block = |size: usize, kind: usize, last: bool| {
-        (size << 3 | kind << 1 | usize::from(last)).to_le_bytes().into_iter().take(3)
+    let block_header = |size: usize, kind: usize, is_last: bool| {
+        (size << 3 | kind << 1 | usize::from(is_last)).to_le_bytes().into_iter().take(3)
     };
     // The magic, no content size, and a window of 128 KiB.
     let mut frame = vec![0x28, 0xb5, 0x2f, 0xfd, 0, 7 << 3];
-    frame.extend(block(table.len(), 0, false).chain(table.iter().copied()));
-    frame.extend((1..=blocks).flat_map(|number| block(1 << 17, 1, number == blocks).chain([0])));
+    frame.extend(block_header(table.len(), RAW_BLOCK, false));
+    frame.extend(&table);
+    for number in 1..=blocks {
+        frame.extend(block_header(1 << 17, REPEATED_BYTE_BLOCK, number == blocks));
+        frame.push(0);
+    }
     let inflated_size = table.len() as u64 + (blocks << 17);
     let header =
         Header { version: 3, method: Method::Zstd, total_size: 32 + frame.len() as u64, inflated_size, hash: 0 };
@@ -114,12 +121,13 @@ impl Trial {
             "packed-bomb",
             "nested",
         ];
-        for (file, command) in files.iter().flat_map(|file| READING_COMMANDS.iter().map(move |command| (file, command)))
-        {
-            let script = format!("exec {CAPS} $0 {command} {file}");
-            let words =
-                if *file == "nested" && command.starts_with("prune") { "unpack this one" } else { "over the limit" };
-            self.expect_refusal(&script, &self.command(&script).output()?, words)?;
+        for file in files {
+            for command in READING_COMMANDS {
+                let script = format!("exec {CAPS} $0 {command} {file}");
+                let words =
+                    if file == "nested" && command.starts_with("prune") { "unpack this one" } else { "over the limit" };
+                self.expect_refusal(&script, &self.command(&script).output()?, words)?;
+            }
         }
         println!("{} hostile files are refused by {} commands under {CAPS}", files.len(), READING_COMMANDS.len());
         Ok(())
@@ -144,14 +152,25 @@ impl Trial {
             python3 -c 'import tarfile; t = tarfile.open("name-bomb", "w:gz"); t.addfile(tarfile.TarInfo("n" * (20 << 20))); t.close()'
             echo "[{\"Config\": \"c\", \"Layers\": [$(yes '"l",' | head -2000) \"l\"]}]" > tree/manifest.json; tar -cf layers-bomb tree"#;
         cmd!(shell, "sh -ec {script}").quiet().run()?;
-        let bombs = ["rpm", "embedded", "squashfs", "cpio", "image", "sparse", "holes", "name", "layers"];
-        for file in bombs.map(|kind| format!("{kind}-bomb")).into_iter().chain(["near-misses".to_owned()]) {
+        let bombs = [
+            "rpm-bomb",
+            "embedded-bomb",
+            "squashfs-bomb",
+            "cpio-bomb",
+            "image-bomb",
+            "sparse-bomb",
+            "holes-bomb",
+            "name-bomb",
+            "layers-bomb",
+            "near-misses",
+        ];
+        for file in bombs {
             for command in ["list", "validate", "unbundle -o out"] {
                 let script = format!("exec {CAPS} $0 {command} {file}");
                 self.expect_refusal(&script, &self.command(&script).output()?, "over the limit")?;
             }
         }
-        println!("so are {} that are packed, embedded or only look like device code", bombs.len() + 1);
+        println!("so are {} that are packed, embedded or only look like device code", bombs.len());
         Ok(())
     }
 

@@ -21,6 +21,7 @@ mod python;
 mod sarif;
 mod signatures;
 mod standin;
+mod tool;
 
 use clap::Parser;
 

@@ -10,7 +10,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use crate::project;
+use crate::{
+    project::{self, testdata},
+    tool,
+};
 
 const APPTAINER: &str = "apptainer=1.4.5";
 const IREE: &str = "iree-base-compiler==3.14.0";
@@ -69,16 +72,9 @@ pub fn check() -> Result<()> {
     trial.iree_modules()
 }
 
-fn apptainer() -> Result<PathBuf> {
-    let prefix = project::root().join("target/apptainer");
-    if !prefix.exists() {
-        // Writing a SIF needs none of what running one does.
-        let shell = Shell::new()?;
-        cmd!(shell, "micromamba create --quiet --yes --no-deps --prefix {prefix} --override-channels --channel conda-forge {APPTAINER}")
-            .run()
-            .context("this task needs micromamba, to install Apptainer")?;
-    }
-    Ok(prefix.join("bin/apptainer"))
+pub fn apptainer() -> Result<PathBuf> {
+    // Writing a SIF needs none of what running one does.
+    Ok(tool::from_conda("apptainer", APPTAINER, &["--no-deps"])?.join("bin/apptainer"))
 }
 
 /// The directory of IREE's compiler and its library.
@@ -89,10 +85,6 @@ pub fn iree() -> Result<PathBuf> {
         cmd!(shell, "python3 -m pip install --quiet --no-deps --target {prefix} {IREE}").run()?;
     }
     Ok(prefix.join("iree/compiler/_mlir_libs"))
-}
-
-fn fixture(name: &str) -> PathBuf {
-    project::root().join("testdata").join(name)
 }
 
 /// Builds the RPM `output` of the directory `opt` in `tree`.
@@ -120,8 +112,7 @@ impl Trial {
 
     fn contents(&self, input: &str) -> Result<Contents> {
         let gfxbin = &self.gfxbin;
-        let listing: Value =
-            serde_json::from_str(&cmd!(self.shell, "{gfxbin} list {input} --format json").quiet().read()?)?;
+        let listing = tool::json(cmd!(self.shell, "{gfxbin} list {input}"))?;
         ensure!(listing["not_read"] == Value::Array(Vec::new()), "{input}: {}", listing["not_read"]);
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut contents = Contents::new();
@@ -143,10 +134,10 @@ impl Trial {
     /// Files that are small, of many blocks, sparse, linked and split, among many that hold no code.
     fn write_tree(&self) -> Result<()> {
         let shell = &self.shell;
-        let (tree, kpack) = (shell.create_dir("tree/opt")?, fixture("kpack"));
+        let (tree, kpack) = (shell.create_dir("tree/opt")?, testdata("kpack"));
         cmd!(shell, "cp -r {kpack}/lib {kpack}/.kpack {tree}").quiet().run()?;
-        shell.copy_file(fixture("objects/kernels-gfx90a.hsaco"), tree.join("k.hsaco"))?;
-        let (library, object) = (fs::read(fixture("sample/libsample.so"))?, fs::read(tree.join("k.hsaco"))?);
+        shell.copy_file(testdata("objects/kernels-gfx90a.hsaco"), tree.join("k.hsaco"))?;
+        let (library, object) = (fs::read(testdata("sample/libsample.so"))?, fs::read(tree.join("k.hsaco"))?);
         let mut random = fastrand::Rng::with_seed(1);
         let noise: Vec<u8> = (0..700_001).map(|_| random.u8(..)).collect();
         shell.write_file("large", [library, noise, vec![0; 1 << 20], object].concat())?;
@@ -178,7 +169,7 @@ impl Trial {
 
     /// The reference is the file system that `umoci` unpacks.
     fn images(&self) -> Result<()> {
-        self.shell.copy_file(fixture("objects/kernels-gfx1100.hsaco"), "new.hsaco")?;
+        self.shell.copy_file(testdata("objects/kernels-gfx1100.hsaco"), "new.hsaco")?;
         let script = "
             umoci init --layout oci; umoci new --image oci:k; umoci unpack --rootless --image oci:k work
             layer() { umoci repack --refresh-bundle --image oci:k work; }

@@ -2,12 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use xshell::{Shell, cmd};
 
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the checkout")
+}
+
+/// A path under `testdata/`.
+pub fn testdata(path: &str) -> PathBuf {
+    root().join("testdata").join(path)
 }
 
 /// A shell in `directory`.
@@ -28,7 +33,13 @@ pub fn program(name: &str) -> Result<PathBuf> {
     let shell = shell_in(root())?;
     let messages =
         cmd!(shell, "cargo build --quiet --bins --profile {profile} --message-format json").quiet().read()?;
-    let messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    let mut built = messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from));
-    built.find(|path| path.file_stem() == Some(name.as_ref())).with_context(|| format!("cargo did not build {name}"))
+    for line in messages.lines() {
+        let message: serde_json::Value = serde_json::from_str(line)?;
+        if let Some(path) = message["executable"].as_str().map(PathBuf::from)
+            && path.file_stem() == Some(name.as_ref())
+        {
+            return Ok(path);
+        }
+    }
+    bail!("cargo did not build {name}")
 }

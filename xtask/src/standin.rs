@@ -47,8 +47,11 @@ fn read_statically(data: &[u8]) -> Result<Vec<String>> {
     for (index, registered) in code.registrations().iter().enumerate() {
         let registered = registered.as_ref().filter(|it| it.complete).context("a constructor was not followed")?;
         lines.extend(registered.kernels.iter().map(|kernel| format!("kernel {index} {}", kernel.name)));
-        let variables = registered.variables.iter().filter_map(|variable| Some((variable.name, variable.size?)));
-        lines.extend(variables.map(|(name, size)| format!("variable {index} {name} {size}")));
+        for variable in &registered.variables {
+            if let Some(size) = variable.size {
+                lines.push(format!("variable {index} {} {size}", variable.name));
+            }
+        }
     }
     Ok(lines)
 }
@@ -57,12 +60,14 @@ fn load(shell: &Shell, mut data: Vec<u8>) -> Result<(Architecture, Vec<String>)>
     let file = ElfFile64::<LittleEndian>::parse(&*data)?;
     let architecture = file.architecture();
     // The loader takes the first definition, so these serve only what no real library has.
-    let missing = file.dynamic_symbols().filter(|symbol| symbol.is_undefined() && !symbol.is_weak());
-    let missing = missing.filter_map(|symbol| symbol.name().ok().filter(|name| !name.is_empty()));
-    shell.write_file(
-        "missing.c",
-        missing.map(|name| format!("long {name}(void) {{ return 0; }}\n")).collect::<String>(),
-    )?;
+    let mut missing = String::new();
+    for symbol in file.dynamic_symbols() {
+        let name = symbol.name()?;
+        if symbol.is_undefined() && !symbol.is_weak() && !name.is_empty() {
+            missing += &format!("long {name}(void) {{ return 0; }}\n");
+        }
+    }
+    shell.write_file("missing.c", missing)?;
     for offset in requirements(&file)? {
         data[offset..offset + 8].copy_from_slice(&elf::DT_DEBUG.0.to_le_bytes());
     }
@@ -70,7 +75,7 @@ fn load(shell: &Shell, mut data: Vec<u8>) -> Result<(Architecture, Vec<String>)>
 
     let is_arm = architecture == Architecture::Aarch64;
     let target = if is_arm { "--target=aarch64-linux-gnu" } else { "--target=x86_64-linux-gnu" };
-    let source = project::root().join("testdata/src/standin.c");
+    let source = project::testdata("src/standin.c");
     cmd!(shell, "clang-22 {target} -fuse-ld=lld -w -fno-builtin -shared -fPIC -nostdlib missing.c -o libmissing.so")
         .quiet()
         .run()?;

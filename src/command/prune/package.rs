@@ -70,8 +70,10 @@ fn prune_archive(input: &Path, data: &Blob, mut format: Format, options: &Option
         wheel.local_version.clone_from(&options.local_version);
     }
     let (path, is_in_new_directory) = output_path(input, &format, output)?;
-    if let Format::Tar { output: codec, .. } = &mut format {
-        *codec = suffix_of(&path).unwrap_or(*codec);
+    if let Format::Tar { output: codec, .. } = &mut format
+        && let Some((_, named)) = suffix_of(&path)
+    {
+        *codec = named;
     }
     ProtectedFiles::new([input]).refuse_to_replace(&path)?;
     if is_in_new_directory {
@@ -99,9 +101,10 @@ fn prune_archive(input: &Path, data: &Blob, mut format: Format, options: &Option
     })
 }
 
-fn suffix_of(path: &Path) -> Option<Option<Codec>> {
+/// The row of [`SUFFIXES`] for `path`.
+fn suffix_of(path: &Path) -> Option<(&'static str, Option<Codec>)> {
     let name = path.to_string_lossy().to_ascii_lowercase();
-    SUFFIXES.iter().find(|(suffix, _)| name.ends_with(suffix)).map(|(_, codec)| *codec)
+    SUFFIXES.iter().find(|(suffix, _)| name.ends_with(suffix)).copied()
 }
 
 /// The file to write, and whether `output` is a directory for it that is yet to be made.

@@ -46,7 +46,7 @@ impl Dependencies {
             if Identity::of(path).is_ok_and(|identity| reached.contains(&identity)) {
                 continue;
             }
-            let (loaded, missing) = load(Module::root(path, needs), &inputs.environment, &configured);
+            let (loaded, missing) = load(Binary::root(path, needs), &inputs.environment, &configured);
             dependencies.missing.extend(missing);
             for Loaded { identity, path, is_readable } in loaded {
                 reached.insert(identity.clone());
@@ -63,15 +63,15 @@ impl Dependencies {
 }
 
 /// A program or library in a process.
-struct Module {
+struct Binary {
     needs: Needs,
     /// What `$ORIGIN` stands for in it.
     origin: PathBuf,
-    /// The `DT_RPATH` of the module that loaded it, of the one that loaded that, and so on.
+    /// The `DT_RPATH` of the binary that loaded it, of the one that loaded that, and so on.
     inherited: Vec<PathBuf>,
 }
 
-impl Module {
+impl Binary {
     /// Only a program's own path has its links resolved. A library's origin is where it was found, link or not.
     fn root(path: &Path, needs: Needs) -> Self {
         let real = if needs.is_program && path.is_symlink() { fs::canonicalize(path).ok() } else { None };
@@ -160,7 +160,7 @@ struct Loaded {
 
 /// The libraries that a process gets for `root`, breadth first as they are loaded, and the names that it does not find.
 fn load(
-    mut root: Module,
+    mut root: Binary,
     environment: &Environment,
     configured: &LazyCell<Vec<PathBuf>>,
 ) -> (Vec<Loaded>, Vec<String>) {
@@ -179,13 +179,13 @@ fn load(
     let mut names: HashSet<String> = root.needs.soname.iter().cloned().collect();
     let mut files = HashSet::new();
     let mut queue = VecDeque::from([root]);
-    while let Some(module) = queue.pop_front() {
-        let search_path = LazyCell::new(|| module.search_path(&listed, configured));
-        for name in &module.needs.names {
+    while let Some(binary) = queue.pop_front() {
+        let search_path = LazyCell::new(|| binary.search_path(&listed, configured));
+        for name in &binary.needs.names {
             if !names.insert(name.clone()) {
                 continue;
             }
-            let Some((path, needs)) = module.find(name, &search_path) else {
+            let Some((path, needs)) = binary.find(name, &search_path) else {
                 missing.push(name.clone());
                 continue;
             };
@@ -194,7 +194,7 @@ fn load(
             if let Some(needs) = needs {
                 // A library that is loaded also answers to its own name.
                 names.extend(needs.soname.clone());
-                queue.push_back(Module { needs, origin: directory_of(&path), inherited: module.rpath() });
+                queue.push_back(Binary { needs, origin: directory_of(&path), inherited: binary.rpath() });
             }
             loaded.push(Loaded { identity, path, is_readable });
         }

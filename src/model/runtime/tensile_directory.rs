@@ -159,7 +159,11 @@ impl<'a> TensileDirectory<'a> {
         let mut entries = BTreeMap::new();
         for processor in self.processors() {
             let code: Vec<&Member<'_>> = self.members().filter(|member| is_code_of(member, &processor)).collect();
-            let Some(xnack) = xnack_served(&code) else { continue };
+            let xnack = match (serves_xnack(&code, false), serves_xnack(&code, true)) {
+                (false, false) => continue,
+                (true, true) => None,
+                (_, on) => Some(on),
+            };
             // The header is one variant's, and must not speak for the others.
             let is_for_any = |content: &Content| {
                 content.header().and_then(|header| header.target()).is_some_and(|target| target == processor)
@@ -178,17 +182,13 @@ fn is_code_of(member: &Member<'_>, processor: &TargetId) -> bool {
     member.name.role == Role::Code && member.name.target.as_ref().is_some_and(|it| it.name() == processor.name())
 }
 
-/// The XNACK setting for which every stem has a variant: `Some(None)` if both do, and `None` if neither does.
-fn xnack_served(code: &[&Member<'_>]) -> Option<Option<bool>> {
+/// Whether every stem has a variant for XNACK `on` or off.
+fn serves_xnack(code: &[&Member<'_>], on: bool) -> bool {
     let mut variants: HashMap<&str, Vec<Option<bool>>> = HashMap::new();
     for Member { name, .. } in code {
         variants.entry(name.stem).or_default().push(name.target.as_ref().and_then(|target| target.feature("xnack")));
     }
-    let serves = |on| variants.values().all(|variants| variants.contains(&None) || variants.contains(&Some(on)));
-    match (serves(false), serves(true)) {
-        (false, false) => None,
-        (off, on) => Some((off != on).then_some(on)),
-    }
+    variants.values().all(|variants| variants.contains(&None) || variants.contains(&Some(on)))
 }
 
 /// The Tensile directory of a file, and the name of the subdirectory that it lies in.

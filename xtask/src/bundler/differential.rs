@@ -7,7 +7,6 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
-    sync::atomic::{AtomicUsize, Ordering},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -22,28 +21,68 @@ const LLVM: &str = "/usr/lib/llvm-22/bin/clang-offload-bundler";
 const HOST_OBJECTS: &[&str] = &["hosts/host-only.o", "hosts/vector.o", "hosts/vector.obj", "hosts/libs390x.so"];
 const DEVICE_FILES: &[&str] = &["containers/library.bc", "objects/unlinked-gfx1030.o"];
 
-static COMPARED: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
-
 pub fn run(first_seed: u64, cases: u64) -> Result<()> {
     let ours = project::program("gfxbin-bundler")?;
-    (first_seed..first_seed + cases).into_par_iter().try_for_each(|seed| {
+    let run_case = |seed: u64| {
         let scratch = tempfile::tempdir()?;
-        let sides =
-            [(ours.clone(), "ours"), (LLVM.into(), "llvm")].map(|(tool, name)| (tool, scratch.path().join(name)));
-        for (_, directory) in &sides {
-            fs::create_dir(directory)?;
-        }
-        Case { sides, random: Random(fastrand::Rng::with_seed(seed)) }.run().with_context(|| format!("seed {seed}"))
-    })?;
-    let [failed, passed] = COMPARED.each_ref().map(|count| count.load(Ordering::Relaxed));
+        let mut case = Case {
+            ours: Side::new(&ours, scratch.path().join("ours"))?,
+            llvm: Side::new(LLVM.as_ref(), scratch.path().join("llvm"))?,
+            random: Random(fastrand::Rng::with_seed(seed)),
+            passed: 0,
+            failed: 0,
+        };
+        case.run().with_context(|| format!("seed {seed}"))?;
+        Ok((case.passed, case.failed))
+    };
+    let counts: Vec<(u64, u64)> =
+        (first_seed..first_seed + cases).into_par_iter().map(run_case).collect::<Result<_>>()?;
+    let passed: u64 = counts.iter().map(|(passed, _)| passed).sum();
+    let failed: u64 = counts.iter().map(|(_, failed)| failed).sum();
     println!("{cases} cases agree with LLVM 22: {passed} command lines that succeed, and {failed} that fail");
     Ok(())
 }
 
+/// A bundler, and the directory that it works in.
+struct Side {
+    tool: PathBuf,
+    directory: PathBuf,
+}
+
+/// What a bundler printed, and how it ended.
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    status: Option<i32>,
+    lines: Vec<String>,
+    messages: String,
+}
+
+impl Side {
+    fn new(tool: &Path, directory: PathBuf) -> Result<Self> {
+        fs::create_dir(&directory)?;
+        Ok(Self { tool: tool.to_owned(), directory })
+    }
+
+    fn run(&self, arguments: &[String]) -> Result<Outcome> {
+        let mut command = Command::new(&self.tool);
+        command.arg0("bundler").env("COMPRESSED_BUNDLE_FORMAT_VERSION", "2").current_dir(&self.directory);
+        let output = command.args(arguments).output()?;
+        // LLVM lists in hash order, and of several absent targets an archive's error names any.
+        let mut lines: Vec<_> = String::from_utf8(output.stdout)?.lines().map(str::to_owned).collect();
+        lines.sort();
+        let messages = String::from_utf8(output.stderr)?;
+        let messages = messages.split("found for the target").next().unwrap_or_default().to_owned();
+        Ok(Outcome { status: output.status.code(), lines, messages })
+    }
+}
+
 struct Case {
-    /// Our tool and LLVM's, each with its own directory.
-    sides: [(PathBuf, PathBuf); 2],
+    ours: Side,
+    llvm: Side,
     random: Random,
+    /// The command lines so far that succeeded with both bundlers, and those that failed with both.
+    passed: u64,
+    failed: u64,
 }
 
 fn names(prefix: &str, count: usize) -> Vec<String> {
@@ -57,7 +96,7 @@ impl Case {
         let has_host = targets.iter().any(|target| target.starts_with("host"));
         for (name, target) in inputs.iter().zip(&targets) {
             let files = if target.starts_with("host") { HOST_OBJECTS } else { DEVICE_FILES };
-            let file = project::root().join("testdata").join(self.random.pick(files));
+            let file = project::testdata(self.random.pick(files));
             // LLVM crashes on an object as the first input of a bundle that has no host.
             let is_real = file_type == "o" && has_host && !self.random.one_in(3);
             let bytes = if is_real { fs::read(file)? } else { self.random.payload() };
@@ -68,14 +107,14 @@ impl Case {
         arguments.extend(self.random.option("bundle-align", alignment));
         arguments.extend(self.random.some_of(&["--compress", "-compression-level=9", "-allow-missing-bundles"]));
         if self.random.one_in(3) {
-            let mistake = self.random.mistake("input");
+            let mistake = self.random.mistake();
             self.compare(&[&arguments[..], &mistake].concat(), &[])?;
         }
         if !self.compare(&arguments, &["fat.o".into()])? {
             return Ok(());
         }
         // From here on, each tool reads what the other wrote.
-        let [ours, theirs] = self.sides.each_ref().map(|(_, directory)| directory.join("fat.o"));
+        let (ours, theirs) = (self.ours.directory.join("fat.o"), self.llvm.directory.join("fat.o"));
         let written_by_us = fs::read(&ours)?;
         fs::copy(&theirs, ours)?;
         fs::write(theirs, written_by_us)?;
@@ -84,8 +123,8 @@ impl Case {
         if file_type == "o" {
             self.write("notes.txt", b"no bundle")?;
             let mode = self.random.pick(&["rcS", "rcST"]);
-            for (_, directory) in &self.sides {
-                let shell = project::shell_in(directory)?;
+            for side in [&self.ours, &self.llvm] {
+                let shell = project::shell_in(&side.directory)?;
                 cmd!(shell, "llvm-ar-22 {mode} lib.a notes.txt fat.o").quiet().run()?;
             }
             // Host objects in an archive would have to be compared member by member.
@@ -108,10 +147,8 @@ impl Case {
         }
         arguments.push("-unbundle".into());
         if self.random.one_in(4) {
-            self.write(
-                "arguments",
-                arguments.iter().map(|word| format!("\"{word}\"\r\n")).collect::<String>().as_bytes(),
-            )?;
+            let quoted: String = arguments.iter().map(|word| format!("\"{word}\"\r\n")).collect();
+            self.write("arguments", quoted.as_bytes())?;
             arguments = vec!["@arguments".into()];
         }
         self.compare(&arguments, &outputs).map(drop)
@@ -130,34 +167,26 @@ impl Case {
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        for (_, directory) in self.sides.iter() {
-            fs::write(directory.join(name), bytes)?;
+        for side in [&self.ours, &self.llvm] {
+            fs::write(side.directory.join(name), bytes)?;
         }
         Ok(())
     }
 
     /// Returns whether the command succeeded.
-    fn compare(&self, arguments: &[String], outputs: &[String]) -> Result<bool> {
-        let run = |(tool, directory): &(PathBuf, PathBuf)| {
-            let mut command = Command::new(tool);
-            command.arg0("bundler").env("COMPRESSED_BUNDLE_FORMAT_VERSION", "2").current_dir(directory);
-            let output = command.args(arguments).output()?;
-            // LLVM lists in hash order, and of several absent targets an archive's error names any.
-            let mut lines: Vec<_> = String::from_utf8(output.stdout)?.lines().map(str::to_owned).collect();
-            lines.sort();
-            let messages = String::from_utf8(output.stderr)?;
-            let messages = messages.split("found for the target").next().unwrap_or_default().to_owned();
-            anyhow::Ok((output.status.code(), lines, messages))
-        };
-        let (ours, theirs, shown) = (run(&self.sides[0])?, run(&self.sides[1])?, arguments.join(" "));
+    fn compare(&mut self, arguments: &[String], outputs: &[String]) -> Result<bool> {
+        let (ours, theirs, shown) = (self.ours.run(arguments)?, self.llvm.run(arguments)?, arguments.join(" "));
         ensure!(ours == theirs, "{shown}\n  ours: {ours:?}\n  LLVM: {theirs:?}");
-        let succeeded = ours.0 == Some(0);
-        for output in outputs.iter().filter(|_| succeeded) {
-            let [ours, theirs] = self.sides.each_ref().map(|(_, directory)| directory.join(output));
+        if ours.status != Some(0) {
+            self.failed += 1;
+            return Ok(false);
+        }
+        for output in outputs {
+            let (ours, theirs) = (self.ours.directory.join(output), self.llvm.directory.join(output));
             same_output(&ours, &theirs).with_context(|| format!("{output} of {shown}"))?;
         }
-        COMPARED[usize::from(succeeded)].fetch_add(1, Ordering::Relaxed);
-        Ok(succeeded)
+        self.passed += 1;
+        Ok(true)
     }
 }
 

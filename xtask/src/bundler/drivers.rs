@@ -17,13 +17,14 @@ use crate::project;
 type Scenario = (&'static str, &'static [&'static str], fn(&Build) -> Result<()>);
 
 const ALL: &[&str] = &["clang-15", "clang-19", "clang-22"];
+const WITH_HIPCC: &[&str] = &["clang-15", "clang-19", "clang-22", "hipcc"];
 const RECENT: &[&str] = &["clang-19", "clang-22"];
 
 const SCENARIOS: &[Scenario] = &[
-    ("plain", &["clang-15", "clang-19", "clang-22", "hipcc"], |build| build.library(&[])),
+    ("plain", WITH_HIPCC, |build| build.library(&[])),
     ("--offload-compress", RECENT, |build| build.library(&["--offload-compress"])),
     ("-save-temps", ALL, |build| build.library(&["-save-temps"])),
-    ("-fgpu-rdc", &["clang-15", "clang-19", "clang-22", "hipcc"], |build| build.relocatable(&[], &["matrix.o"])),
+    ("-fgpu-rdc", WITH_HIPCC, |build| build.relocatable(&[], &["matrix.o"])),
     ("-fgpu-rdc with an archive", ALL, |build| build.relocatable(&[], &["-L.", "-lmatrix"])),
     ("-E", ALL, |build| Ok(build.compile("vector", "result").args(["-E", "-P"]).run()?)),
     ("-E, then compiled", ALL, Build::preprocessed),
@@ -32,7 +33,12 @@ const SCENARIOS: &[Scenario] = &[
 
 pub fn run() -> Result<()> {
     let bundler = project::program("gfxbin-bundler")?;
-    let jobs: Vec<_> = SCENARIOS.iter().flat_map(|it| it.1.iter().map(move |driver| (it.0, *driver, it.2))).collect();
+    let mut jobs = Vec::new();
+    for &(name, drivers, steps) in SCENARIOS {
+        for &driver in drivers {
+            jobs.push((name, driver, steps));
+        }
+    }
     jobs.into_par_iter().try_for_each(|(name, driver, steps)| {
         let calls = compare(&bundler, driver, steps).with_context(|| format!("{driver}, {name}"))?;
         println!("{driver}, {name}: the same device code, through {}", gfxbin::words::count(calls, "call"));
@@ -41,8 +47,7 @@ pub fn run() -> Result<()> {
 }
 
 fn compare(bundler: &Path, driver: &'static str, steps: fn(&Build) -> Result<()>) -> Result<usize> {
-    let [ours, theirs] = [Some(bundler), None].map(|bundler| Build::new(driver, bundler));
-    let (ours, theirs) = (ours?, theirs?);
+    let (ours, theirs) = (Build::new(driver, Some(bundler))?, Build::new(driver, None)?);
     for side in [&ours, &theirs] {
         steps(side)?;
     }
@@ -85,14 +90,15 @@ impl Build {
     }
 
     fn compile(&self, name: &str, output: &str) -> Cmd<'_> {
-        let source = project::root().join(format!("testdata/src/sample/{name}.hip"));
+        let source = project::testdata(&format!("src/sample/{name}.hip"));
         self.driver().args([&format!("-cuid={name}"), "-c", "-o", output]).arg(source)
     }
 
     fn objects(&self, flags: &[&str]) -> Result<()> {
-        Ok(["vector", "matrix"]
-            .iter()
-            .try_for_each(|name| self.compile(name, &format!("{name}.o")).args(flags).run())?)
+        for name in ["vector", "matrix"] {
+            self.compile(name, &format!("{name}.o")).args(flags).run()?;
+        }
+        Ok(())
     }
 
     fn library(&self, flags: &[&str]) -> Result<()> {

@@ -107,10 +107,10 @@ impl Random {
 
     /// `-input` for each of `paths`, or the older `-inputs`.
     pub fn files(&mut self, name: &str, paths: &[String]) -> Vec<String> {
-        match self.one_in(5) {
-            true => self.option(&format!("{name}s"), &paths.join(",")),
-            false => paths.iter().flat_map(|path| self.option(name, path)).collect(),
+        if self.one_in(5) {
+            return self.option(&format!("{name}s"), &paths.join(","));
         }
+        paths.iter().flat_map(|path| self.option(name, path)).collect()
     }
 
     /// Each of `flags`, half of the time.
@@ -119,11 +119,13 @@ impl Random {
     }
 
     /// Arguments that should make a sound command line fail.
-    pub fn mistake(&mut self, file_option: &str) -> Vec<String> {
+    pub fn mistake(&mut self) -> Vec<String> {
         if self.0.bool() {
             return vec![self.pick(MISTAKES).to_owned()];
         }
         let targets = self.pick(BAD_TARGETS);
-        targets.split(',').map(|_| format!("-{file_option}=/dev/null")).chain([format!("-targets={targets}")]).collect()
+        let mut arguments = vec!["-input=/dev/null".to_owned(); targets.split(',').count()];
+        arguments.push(format!("-targets={targets}"));
+        arguments
     }
 }

@@ -10,7 +10,10 @@ use super::{
     AITER, BITSANDBYTES, BITSANDBYTES_WINDOWS, HIPBLASLT, HSA_RUNTIME, JAX, KOKKOS, LLAMA, MOJO, Package, ROCBLAS,
     ROCRAND, ROCRAND_ARM, ROCRAND_POWER, ROCSPARSE, VLLM,
 };
-use crate::project;
+use crate::{
+    project,
+    tool::{self, items},
+};
 
 /// Bundles, targets, code objects, kernels and registered kernels, where they were recorded.
 type Counts = [Option<u64>; 5];
@@ -55,26 +58,22 @@ const WORKING_WHEELS: &[(Package, &str)] = &[
 
 fn run(gfxbin: &Path, arguments: &[&str], input: &Path) -> Result<Value> {
     let shell = Shell::new()?;
-    Ok(serde_json::from_str(
-        &cmd!(shell, "{gfxbin} {arguments...} {input} --format json").quiet().ignore_status().read()?,
-    )?)
-}
-
-fn items<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    value[key].as_array().into_iter().flatten()
+    tool::json(cmd!(shell, "{gfxbin} {arguments...} {input}").ignore_status())
 }
 
 /// Whether the errors are the package's real ones: all of them, and no other.
 fn has_right_errors(package: &Package, validation: &Value) -> bool {
-    let errors: Vec<&Value> = items(validation, "findings").filter(|finding| finding["severity"] == "error").collect();
-    if items(validation, "errors").next().is_some() {
+    let errors: Vec<&Value> =
+        items(&validation["findings"]).iter().filter(|finding| finding["severity"] == "error").collect();
+    if !items(&validation["errors"]).is_empty() {
         return false;
     }
-    let Some((_, kernel)) = REAL_MISMATCHES.iter().find(|(faulty, _)| faulty.1 == package.1) else {
+    let Some((_, kernel)) = REAL_MISMATCHES.iter().find(|(faulty, _)| faulty.file_name == package.file_name) else {
         return errors.is_empty();
     };
     let is_that_kernel = |name: &Value| name.as_str().is_some_and(|name| name.contains(kernel));
-    let is_real = |error: &&Value| error["rule"] == "kernel-mismatch" && items(error, "kernels").all(is_that_kernel);
+    let is_real =
+        |error: &&Value| error["rule"] == "kernel-mismatch" && items(&error["kernels"]).iter().all(is_that_kernel);
     !errors.is_empty() && errors.iter().all(is_real)
 }
 
@@ -95,8 +94,8 @@ pub fn check_wheels() -> Result<()> {
         println!(
             "{} {}: {} findings; {verdict} on {gpu}",
             label(is_right),
-            package.1,
-            items(&validation, "findings").count()
+            package.file_name,
+            items(&validation["findings"]).len()
         );
     }
     ensure!(wrong == 0, "{wrong} wheels got a wrong verdict");
@@ -111,19 +110,19 @@ pub fn check() -> Result<()> {
         let path = if name.is_empty() { package.unpacked()? } else { package.file(name)? };
         let run = |arguments: &[&str]| run(&gfxbin, arguments, &path);
         let (listing, kernels, validation) = (run(&["list"])?, run(&["kernels"])?, run(&["validate"])?);
-        let bundles: Vec<_> = items(&listing, "files").flat_map(|file| items(file, "bundles")).collect();
-        let entries = bundles.iter().flat_map(|bundle| items(bundle, "entries"));
+        let bundles: Vec<_> = items(&listing["files"]).iter().flat_map(|file| items(&file["bundles"])).collect();
+        let entries = bundles.iter().flat_map(|bundle| items(&bundle["entries"]));
         let targets: Vec<_> = entries.filter_map(|entry| entry["target"].as_str()).collect();
         let summary = &validation["summary"];
         let found = [
             bundles.iter().filter(|bundle| bundle["container"] != "code-object").count() as u64,
             targets.iter().collect::<BTreeSet<_>>().len() as u64,
             targets.len() as u64,
-            items(&kernels, "kernels").count() as u64,
+            items(&kernels["kernels"]).len() as u64,
             summary["registered_kernels"].as_u64().unwrap_or_default(),
         ];
         let scratch = shell.create_temp_dir()?;
-        let extracted = items(&run(&["unbundle", "-o", &scratch.path().to_string_lossy()])?, "files").count();
+        let extracted = items(&run(&["unbundle", "-o", &scratch.path().to_string_lossy()])?["files"]).len();
         let is_right = has_right_errors(package, &validation)
             && expected.iter().zip(found).all(|(expected, found)| expected.is_none_or(|expected| expected == found))
             && extracted == targets.len();
@@ -131,11 +130,11 @@ pub fn check() -> Result<()> {
         println!(
             "{} {} {name}: {found:?}; {} stubs decoded, {} of {} arguments size-checked, {} findings",
             label(is_right),
-            package.1,
+            package.file_name,
             summary["stubs_decoded"],
             summary["arguments_size_checked"],
             summary["arguments"],
-            items(&validation, "findings").count(),
+            items(&validation["findings"]).len(),
         );
     }
     ensure!(wrong == 0, "{wrong} files gave other counts than expected, or a wrong verdict");

@@ -6,65 +6,85 @@ mod expected;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 pub use expected::{check, check_wheels};
 use walkdir::WalkDir;
 use xshell::{Shell, cmd};
 
 use crate::project;
 
+/// What to ask apt or pip for.
 enum Origin {
-    /// A suite, and what to ask apt for.
-    Debian(&'static str, &'static str),
-    /// A requirement, and a platform tag.
-    Python(&'static str, &'static str),
+    Debian { suite: &'static str, request: &'static str },
+    Python { requirement: &'static str, platform: &'static str },
 }
 
-/// A package, and the name that its download has.
-pub struct Package(Origin, &'static str);
+pub struct Package {
+    /// The name that its download has.
+    file_name: &'static str,
+    origin: Origin,
+}
 
-pub const ROCRAND: Package =
-    Package(Origin::Debian("bookworm", "librocrand1:amd64=5.3.3-4"), "librocrand1_5.3.3-4_amd64.deb");
-pub const ROCRAND_ARM: Package =
-    Package(Origin::Debian("trixie", "librocrand1:arm64=5.7.1-6"), "librocrand1_5.7.1-6_arm64.deb");
-pub const ROCRAND_POWER: Package =
-    Package(Origin::Debian("trixie", "librocrand1:ppc64el=5.7.1-6"), "librocrand1_5.7.1-6_ppc64el.deb");
-pub const ROCSPARSE: Package =
-    Package(Origin::Debian("bookworm", "librocsparse0:amd64=5.3.0+dfsg-2"), "librocsparse0_5.3.0+dfsg-2_amd64.deb");
-pub const ROCBLAS: Package =
-    Package(Origin::Debian("trixie", "librocblas0:amd64=5.5.1+dfsg-7"), "librocblas0_5.5.1+dfsg-7_amd64.deb");
-pub const LLAMA: Package = Package(
-    Origin::Python("cyllama-rocm==0.7.0", "manylinux_2_35_x86_64"),
-    "cyllama_rocm-0.7.0-cp312-abi3-manylinux_2_31_x86_64.manylinux_2_35_x86_64.whl",
-);
-pub const BITSANDBYTES: Package = Package(
-    Origin::Python("bitsandbytes==0.51.0", "manylinux_2_24_x86_64"),
-    "bitsandbytes-0.51.0-py3-none-manylinux_2_24_x86_64.whl",
-);
-pub const BITSANDBYTES_WINDOWS: Package =
-    Package(Origin::Python("bitsandbytes==0.51.0", "win_amd64"), "bitsandbytes-0.51.0-py3-none-win_amd64.whl");
-pub const AITER: Package =
-    Package(Origin::Python("amd-aiter==0.1.7.post2.dev18", "any"), "amd_aiter-0.1.7.post2.dev18-py3-none-any.whl");
-pub const JAX: Package = Package(
-    Origin::Python("jax-rocm7-pjrt==0.12.0", "manylinux_2_27_x86_64"),
-    "jax_rocm7_pjrt-0.12.0-py3-none-manylinux_2_27_x86_64.whl",
-);
-pub const KOKKOS: Package = Package(
-    Origin::Python("pennylane-lightning-amdgpu==0.45.0", "manylinux_2_28_x86_64"),
-    "pennylane_lightning_amdgpu-0.45.0-cp312-cp312-manylinux_2_28_x86_64.whl",
-);
-pub const VLLM: Package = Package(
-    Origin::Python("vllm-rocm==0.6.3", "manylinux_2_35_x86_64"),
-    "vllm_rocm-0.6.3-cp310-cp310-manylinux_2_34_x86_64.manylinux_2_35_x86_64.whl",
-);
-pub const MOJO: Package = Package(
-    Origin::Python("mojolearn-amd==0.8.62", "manylinux_2_35_x86_64"),
-    "mojolearn_amd-0.8.62-py3-none-manylinux_2_35_x86_64.whl",
-);
-pub const HIPBLASLT: Package =
-    Package(Origin::Debian("unstable", "libhipblaslt1:amd64=7.1.1+dfsg-4"), "libhipblaslt1_7.1.1+dfsg-4_amd64.deb");
-pub const HSA_RUNTIME: Package =
-    Package(Origin::Debian("bookworm", "libhsa-runtime64-1:amd64=5.2.3-3"), "libhsa-runtime64-1_5.2.3-3_amd64.deb");
+pub const ROCRAND: Package = Package {
+    file_name: "librocrand1_5.3.3-4_amd64.deb",
+    origin: Origin::Debian { suite: "bookworm", request: "librocrand1:amd64=5.3.3-4" },
+};
+pub const ROCRAND_ARM: Package = Package {
+    file_name: "librocrand1_5.7.1-6_arm64.deb",
+    origin: Origin::Debian { suite: "trixie", request: "librocrand1:arm64=5.7.1-6" },
+};
+pub const ROCRAND_POWER: Package = Package {
+    file_name: "librocrand1_5.7.1-6_ppc64el.deb",
+    origin: Origin::Debian { suite: "trixie", request: "librocrand1:ppc64el=5.7.1-6" },
+};
+pub const ROCSPARSE: Package = Package {
+    file_name: "librocsparse0_5.3.0+dfsg-2_amd64.deb",
+    origin: Origin::Debian { suite: "bookworm", request: "librocsparse0:amd64=5.3.0+dfsg-2" },
+};
+pub const ROCBLAS: Package = Package {
+    file_name: "librocblas0_5.5.1+dfsg-7_amd64.deb",
+    origin: Origin::Debian { suite: "trixie", request: "librocblas0:amd64=5.5.1+dfsg-7" },
+};
+pub const LLAMA: Package = Package {
+    file_name: "cyllama_rocm-0.7.0-cp312-abi3-manylinux_2_31_x86_64.manylinux_2_35_x86_64.whl",
+    origin: Origin::Python { requirement: "cyllama-rocm==0.7.0", platform: "manylinux_2_35_x86_64" },
+};
+pub const BITSANDBYTES: Package = Package {
+    file_name: "bitsandbytes-0.51.0-py3-none-manylinux_2_24_x86_64.whl",
+    origin: Origin::Python { requirement: "bitsandbytes==0.51.0", platform: "manylinux_2_24_x86_64" },
+};
+pub const BITSANDBYTES_WINDOWS: Package = Package {
+    file_name: "bitsandbytes-0.51.0-py3-none-win_amd64.whl",
+    origin: Origin::Python { requirement: "bitsandbytes==0.51.0", platform: "win_amd64" },
+};
+pub const AITER: Package = Package {
+    file_name: "amd_aiter-0.1.7.post2.dev18-py3-none-any.whl",
+    origin: Origin::Python { requirement: "amd-aiter==0.1.7.post2.dev18", platform: "any" },
+};
+pub const JAX: Package = Package {
+    file_name: "jax_rocm7_pjrt-0.12.0-py3-none-manylinux_2_27_x86_64.whl",
+    origin: Origin::Python { requirement: "jax-rocm7-pjrt==0.12.0", platform: "manylinux_2_27_x86_64" },
+};
+pub const KOKKOS: Package = Package {
+    file_name: "pennylane_lightning_amdgpu-0.45.0-cp312-cp312-manylinux_2_28_x86_64.whl",
+    origin: Origin::Python { requirement: "pennylane-lightning-amdgpu==0.45.0", platform: "manylinux_2_28_x86_64" },
+};
+pub const VLLM: Package = Package {
+    file_name: "vllm_rocm-0.6.3-cp310-cp310-manylinux_2_34_x86_64.manylinux_2_35_x86_64.whl",
+    origin: Origin::Python { requirement: "vllm-rocm==0.6.3", platform: "manylinux_2_35_x86_64" },
+};
+pub const MOJO: Package = Package {
+    file_name: "mojolearn_amd-0.8.62-py3-none-manylinux_2_35_x86_64.whl",
+    origin: Origin::Python { requirement: "mojolearn-amd==0.8.62", platform: "manylinux_2_35_x86_64" },
+};
+pub const HIPBLASLT: Package = Package {
+    file_name: "libhipblaslt1_7.1.1+dfsg-4_amd64.deb",
+    origin: Origin::Debian { suite: "unstable", request: "libhipblaslt1:amd64=7.1.1+dfsg-4" },
+};
+pub const HSA_RUNTIME: Package = Package {
+    file_name: "libhsa-runtime64-1_5.2.3-3_amd64.deb",
+    origin: Origin::Debian { suite: "bookworm", request: "libhsa-runtime64-1:amd64=5.2.3-3" },
+};
 
 fn root() -> PathBuf {
     std::env::var_os("GFXBIN_CORPUS").map_or_else(|| project::root().join("corpus"), PathBuf::from)
@@ -73,14 +93,14 @@ fn root() -> PathBuf {
 impl Package {
     /// The package file, downloaded if need be.
     pub fn download(&self) -> Result<PathBuf> {
-        let path = root().join("downloads").join(self.1);
+        let path = root().join("downloads").join(self.file_name);
         if !path.exists() {
             std::fs::create_dir_all(root().join("downloads"))?;
             let shell = project::shell_in(root().join("downloads"))?;
-            match self.0 {
-                Origin::Debian(suite, request) => apt_download(&shell, suite, request)?,
-                Origin::Python(requirement, platform) => {
-                    let python = if self.1.contains("-cp310-") { "3.10" } else { "3.12" };
+            match self.origin {
+                Origin::Debian { suite, request } => apt_download(&shell, suite, request)?,
+                Origin::Python { requirement, platform } => {
+                    let python = if self.file_name.contains("-cp310-") { "3.10" } else { "3.12" };
                     cmd!(shell, "python3 -m pip download --quiet --no-deps --only-binary=:all: --python-version {python} --platform {platform} {requirement}").run()?;
                 }
             }
@@ -90,13 +110,13 @@ impl Package {
 
     /// The directory that the package is unpacked in.
     pub fn unpacked(&self) -> Result<PathBuf> {
-        let directory = root().join(Path::new(self.1).with_extension(""));
+        let directory = root().join(Path::new(self.file_name).with_extension(""));
         if !directory.exists() {
             let (package, shell, partial) = (self.download()?, Shell::new()?, root().join("partial"));
             shell.remove_path(&partial)?;
-            match self.0 {
-                Origin::Debian(..) => cmd!(shell, "dpkg-deb --extract {package} {partial}").run()?,
-                Origin::Python(..) => cmd!(shell, "python3 -m zipfile --extract {package} {partial}").run()?,
+            match self.origin {
+                Origin::Debian { .. } => cmd!(shell, "dpkg-deb --extract {package} {partial}").run()?,
+                Origin::Python { .. } => cmd!(shell, "python3 -m zipfile --extract {package} {partial}").run()?,
             }
             std::fs::rename(partial, &directory)?;
         }
@@ -105,8 +125,13 @@ impl Package {
 
     /// The unpacked file of this name.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
-        let found = WalkDir::new(self.unpacked()?).into_iter().flatten().find(|entry| entry.file_name() == name);
-        found.map(walkdir::DirEntry::into_path).with_context(|| format!("{} has no {name}", self.1))
+        for entry in WalkDir::new(self.unpacked()?) {
+            let entry = entry?;
+            if entry.file_name() == name {
+                return Ok(entry.into_path());
+            }
+        }
+        bail!("{} has no {name}", self.file_name)
     }
 }
 

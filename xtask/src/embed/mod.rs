@@ -11,7 +11,7 @@ use xshell::{Shell, cmd};
 use crate::{
     link::{self, Host},
     project,
-    prune::judge::silent,
+    tool::{self, silent},
 };
 
 const STRICT: [&str; 6] = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-I."];
@@ -35,7 +35,7 @@ const AARCH64_BUILDS: [(&str, &str); 2] = [
 ];
 
 /// A scratch directory that holds the code objects and the sources.
-struct Bench<'a> {
+struct Trial<'a> {
     shell: Shell,
     gfxbin: &'a Path,
 }
@@ -43,17 +43,17 @@ struct Bench<'a> {
 pub fn check() -> Result<()> {
     let gfxbin = project::program("gfxbin")?;
     let directory = tempfile::tempdir()?;
-    let bench = Bench { shell: project::shell_in(directory.path())?, gfxbin: &gfxbin };
-    let testdata = project::root().join("testdata");
-    let sources = ["src/embed/launch.c", "src/standin.c"].map(|name| testdata.join(name));
-    for file in bench.shell.read_dir(testdata.join("embed"))?.iter().chain(&sources) {
-        bench.shell.copy_file(file, directory.path())?;
+    let trial = Trial { shell: project::shell_in(directory.path())?, gfxbin: &gfxbin };
+
+    let sources = ["src/embed/launch.c", "src/standin.c"].map(project::testdata);
+    for file in trial.shell.read_dir(project::testdata("embed"))?.iter().chain(&sources) {
+        trial.shell.copy_file(file, directory.path())?;
     }
-    bench.run_on(Host::X86, "x86_64-linux", &X86_BUILDS)?;
-    bench.use_the_real_runtime().context("with libamdhip64")?;
-    bench.plant_faults()?;
-    bench.run_on(Host::AArch64, "aarch64-linux", &AARCH64_BUILDS)?;
-    bench.link_for_windows().context("for Windows")?;
+    trial.run_on(Host::X86, "x86_64-linux", &X86_BUILDS)?;
+    trial.use_the_real_runtime().context("with libamdhip64")?;
+    trial.plant_faults()?;
+    trial.run_on(Host::AArch64, "aarch64-linux", &AARCH64_BUILDS)?;
+    trial.link_for_windows().context("for Windows")?;
     walkthrough::run(&gfxbin)
 }
 
@@ -65,7 +65,7 @@ fn calls(printed: &str) -> Vec<&str> {
     lines
 }
 
-impl Bench<'_> {
+impl Trial<'_> {
     fn embed(&self, host: &str) -> Result<()> {
         let gfxbin = self.gfxbin;
         silent(cmd!(
@@ -83,9 +83,7 @@ impl Bench<'_> {
 
     fn validation(&self, file: &str) -> Result<Value> {
         let gfxbin = self.gfxbin;
-        Ok(serde_json::from_str(
-            &cmd!(self.shell, "{gfxbin} validate {file} --format json").quiet().ignore_status().read()?,
-        )?)
+        tool::json(cmd!(self.shell, "{gfxbin} validate {file}").ignore_status())
     }
 
     fn validate(&self, file: &str) -> Result<()> {
@@ -165,16 +163,14 @@ impl Bench<'_> {
     /// Launch functions that were written for the first of these kernels are linked with each of them.
     fn change_arguments_of_one_size(&self) -> Result<()> {
         let (shell, gfxbin) = (&self.shell, self.gfxbin);
-        for (index, (parameters, rule)) in [
+        let kernels = [
             ("global float* x, long n, float by, int rows, int columns", None),
             ("global float* y, long count, float scale, uint height, int width", None),
             ("global float* x, long n, float by, int columns, int rows", Some("arg-layout")),
             ("long a, global float* b, float by, int rows, int columns", Some("arg-layout")),
             ("global float* x, long n, int by, int rows, int columns", Some("arg-layout")),
-        ]
-        .into_iter()
-        .enumerate()
-        {
+        ];
+        for (index, (parameters, rule)) in kernels.into_iter().enumerate() {
             shell.write_file("k.cl", format!("kernel void k({parameters}) {{}}"))?;
             let flags = "--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 -cl-kernel-arg-info".split(' ');
             silent(cmd!(shell, "clang-22 {flags...} k.cl -o k.hsaco"))?;

@@ -5,7 +5,7 @@ use std::{env, path::Path};
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
-use crate::{project, prune::judge::silent};
+use crate::{project, tool::silent};
 
 /// Saves each block that has a `title`, runs each `sh` block, and compares the output of each `console` block.
 pub fn run(gfxbin: &Path) -> Result<()> {
@@ -22,17 +22,16 @@ pub fn run(gfxbin: &Path) -> Result<()> {
     let mut commands = 0;
     for block in page.split("\n```").skip(1).step_by(2) {
         let (label, text) = block.split_once('\n').context("a code block is empty")?;
-        match (label, label.split_once(" title=")) {
-            (_, Some((_, name))) => shell.write_file(name, format!("{text}\n"))?,
-            ("sh", _) => drop(bash(text)?),
-            ("console", _) => {
-                let (command, shown) =
-                    text.strip_prefix("$ ").and_then(|it| it.split_once('\n')).context("no output")?;
-                let printed = bash(command)?;
-                ensure!(printed.trim_end() == shown, "the page shows other output than `{command}` gives:\n{printed}");
-                commands += 1;
-            }
-            _ => anyhow::bail!("a block of {label} is neither saved nor run"),
+        if let Some((_, name)) = label.split_once(" title=") {
+            shell.write_file(name, format!("{text}\n"))?;
+        } else if label == "sh" {
+            bash(text)?;
+        } else {
+            ensure!(label == "console", "a block of {label} is neither saved nor run");
+            let (command, shown) = text.strip_prefix("$ ").and_then(|it| it.split_once('\n')).context("no output")?;
+            let printed = bash(command)?;
+            ensure!(printed.trim_end() == shown, "the page shows other output than `{command}` gives:\n{printed}");
+            commands += 1;
         }
     }
     ensure!(commands > 0, "the page shows no output");

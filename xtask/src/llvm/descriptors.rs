@@ -6,18 +6,18 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use xshell::cmd;
 
-use super::{Bench, kernels_of};
+use super::{Trial, kernels_of};
 
 /// The disassembler prints these as constants, because a descriptor does not record them.
 const NOT_STORED: &[&str] = &["reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask"];
 
 /// Returns the number of directives compared.
-pub(super) fn compare(bench: &Bench, file: &Path, object: &Value) -> Result<usize> {
+pub(super) fn compare(trial: &Trial, file: &Path, object: &Value) -> Result<usize> {
     // LLVM has no disassembler for these two generations.
     if object["target"].as_str().is_some_and(|target| target.starts_with("gfx6") || target.starts_with("gfx7")) {
         return Ok(0);
     }
-    let printed = cmd!(bench.shell, "llvm-objdump-22 -D -j .rodata {file}").quiet().read()?;
+    let printed = cmd!(trial.shell, "llvm-objdump-22 -D -j .rodata {file}").quiet().read()?;
     let mut compared = 0;
     for kernel in kernels_of(object) {
         let start = format!(".amdhsa_kernel {}\n", kernel["name"].as_str().unwrap_or_default());
@@ -25,11 +25,10 @@ pub(super) fn compare(bench: &Bench, file: &Path, object: &Value) -> Result<usiz
         let Some((block, _)) = block else { anyhow::bail!("LLVM did not decode {start}") };
         for line in block.lines() {
             let line = line.trim().trim_start_matches("; ").trim_start_matches(".amdhsa_").to_ascii_lowercase();
-            let Some((directive, value)) =
-                line.split_once(' ').filter(|(directive, _)| !NOT_STORED.contains(directive))
-            else {
+            let Some((directive, value)) = line.split_once(' ') else { continue };
+            if NOT_STORED.contains(&directive) {
                 continue;
-            };
+            }
             let ours = our_value(&kernel["descriptor"], directive);
             ensure!(ours == Some(value.parse()?), "{start}{directive} is {value}, and we read {ours:?}");
             compared += 1;

@@ -7,24 +7,22 @@ use serde_json::Value;
 use xshell::cmd;
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::{Bench, kernels_of};
+use super::{Trial, kernels_of};
+use crate::tool::items;
 
 /// Returns the number of kernels compared.
-pub(super) fn compare(bench: &Bench, file: &Path, object: &Value) -> Result<usize> {
-    let printed = cmd!(bench.shell, "llvm-readelf-22 --notes {file}").quiet().read()?;
+pub(super) fn compare(trial: &Trial, file: &Path, object: &Value) -> Result<usize> {
+    let printed = cmd!(trial.shell, "llvm-readelf-22 --notes {file}").quiet().read()?;
     let (mut notes, mut kernels) = (Vec::new(), Vec::new());
     for (document, _) in printed.split("        ---\n").skip(1).filter_map(|rest| rest.split_once("\n...")) {
         let mut note = json(&YamlLoader::load_from_str(document)?[0]);
-        kernels.extend(
-            note.as_object_mut()
-                .and_then(|keys| keys.remove("amdhsa.kernels")?.as_array().cloned())
-                .unwrap_or_default(),
-        );
+        if let Some(Value::Array(listed)) = note.as_object_mut().and_then(|keys| keys.remove("amdhsa.kernels")) {
+            kernels.extend(listed);
+        }
         notes.push(note);
     }
 
-    let our_notes =
-        object["notes"].as_array().into_iter().flatten().map(|note| &note["metadata"]).filter(|keys| !keys.is_null());
+    let our_notes = items(&object["notes"]).iter().map(|note| &note["metadata"]).filter(|keys| !keys.is_null());
     ensure!(our_notes.eq(&notes), "the top-level keys differ: LLVM has {notes:?}");
     ensure!(kernels_of(object).len() == kernels.len(), "LLVM has {} kernels", kernels.len());
     for (ours, llvms) in kernels_of(object).iter().zip(&kernels) {

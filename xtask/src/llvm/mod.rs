@@ -11,48 +11,47 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use crate::project;
+use crate::{project, tool};
 
 /// A scratch directory, and the program under test.
-struct Bench {
+struct Trial {
     shell: Shell,
     gfxbin: PathBuf,
 }
 
-impl Bench {
+impl Trial {
     /// What `gfxbin inspect` says of a bare code object.
     fn inspect(&self, file: &Path) -> Result<Value> {
         let gfxbin = &self.gfxbin;
-        let mut inspection: Value =
-            serde_json::from_str(&cmd!(self.shell, "{gfxbin} inspect {file} --format json").quiet().read()?)?;
+        let mut inspection = tool::json(cmd!(self.shell, "{gfxbin} inspect {file}"))?;
         Ok(inspection["entries"][0]["code_object"].take())
     }
 }
 
 fn kernels_of(object: &Value) -> &[Value] {
-    object["kernels"].as_array().map_or(&[], Vec::as_slice)
+    tool::items(&object["kernels"])
 }
 
 pub fn compare() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let bench = Bench { shell: project::shell_in(scratch.path())?, gfxbin: project::program("gfxbin")? };
+    let trial = Trial { shell: project::shell_in(scratch.path())?, gfxbin: project::program("gfxbin")? };
 
-    let (compiled, remarks) = occupancy::compare(&bench)?;
+    let (compiled, remarks) = occupancy::compare(&trial)?;
     report("kernels have the occupancy and resources of the compiler's remarks", remarks)?;
 
-    let mut files = bench.shell.read_dir(project::root().join("testdata/objects"))?;
+    let mut files = trial.shell.read_dir(project::testdata("objects"))?;
     files.retain(|file| !file.ends_with("v2-gfx906.hsaco"));
     files.extend(compiled);
     let (mut kernels, mut directives) = (0, 0);
     for file in &files {
-        let (object, name) = (bench.inspect(file)?, file.display());
-        kernels += metadata::compare(&bench, file, &object).with_context(|| format!("metadata of {name}"))?;
-        directives += descriptors::compare(&bench, file, &object).with_context(|| format!("descriptors of {name}"))?;
+        let (object, name) = (trial.inspect(file)?, file.display());
+        kernels += metadata::compare(&trial, file, &object).with_context(|| format!("metadata of {name}"))?;
+        directives += descriptors::compare(&trial, file, &object).with_context(|| format!("descriptors of {name}"))?;
     }
     report("kernels have the metadata that llvm-readelf prints", kernels)?;
     report("descriptor directives equal llvm-objdump's (it cannot decode gfx6 or gfx7)", directives)?;
-    report("bundles equal clang-offload-bundler's, byte for byte", bundles::compare_written(&bench)?)?;
-    report("extracted files equal LLVM's, byte for byte", bundles::compare_extracted(&bench)?)
+    report("bundles equal clang-offload-bundler's, byte for byte", bundles::compare_written(&trial)?)?;
+    report("extracted files equal LLVM's, byte for byte", bundles::compare_extracted(&trial)?)
 }
 
 fn report(what: &str, count: usize) -> Result<()> {

@@ -7,7 +7,7 @@ use gfxbin::target::{Generation, Processor};
 use rayon::prelude::*;
 use xshell::cmd;
 
-use super::{Bench, kernels_of};
+use super::{Trial, kernels_of};
 use crate::project;
 
 /// Removed from clang 22.
@@ -49,8 +49,8 @@ fn source() -> String {
 }
 
 /// Returns the code objects that it compiled, and the number of kernels compared.
-pub(super) fn compare(bench: &Bench) -> Result<(Vec<PathBuf>, usize)> {
-    bench.shell.write_file("occupancy.cl", source())?;
+pub(super) fn compare(trial: &Trial) -> Result<(Vec<PathBuf>, usize)> {
+    trial.shell.write_file("occupancy.cl", source())?;
     let mut builds = Vec::new();
     for processor in Processor::all().iter().filter(|processor| !RETIRED.contains(&processor.name)) {
         let modes: &[&str] = match processor.generation {
@@ -61,7 +61,7 @@ pub(super) fn compare(bench: &Bench) -> Result<(Vec<PathBuf>, usize)> {
         };
         builds.extend(modes.iter().map(|mode| (processor.name, *mode)));
     }
-    let directory = bench.shell.current_dir();
+    let directory = trial.shell.current_dir();
     let compile = |(processor, mode): (&str, &str)| {
         let (shell, file) = (project::shell_in(&directory)?, directory.join(format!("{processor}{mode}.hsaco")));
         let clang = cmd!(
@@ -75,7 +75,7 @@ pub(super) fn compare(bench: &Bench) -> Result<(Vec<PathBuf>, usize)> {
 
     let mut compared = 0;
     for (file, remarks) in &compiled {
-        for kernel in kernels_of(&bench.inspect(file)?) {
+        for kernel in kernels_of(&trial.inspect(file)?) {
             let start = format!("Function Name: {} ", kernel["name"].as_str().unwrap_or_default());
             let (_, remarks) = remarks.split_once(&start).context("a kernel has no remarks")?;
             for (label, pointer) in REMARKS {

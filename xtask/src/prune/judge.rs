@@ -1,6 +1,7 @@
 //! What a pruned file must pass.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -8,9 +9,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use gfxbin::{Artifact, Blob, artifact::Bundle, bundle::compressed::HashCheck};
 use tempfile::TempDir;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Shell, cmd};
 
-use crate::project;
+use crate::{project, tool::silent};
 
 const PATCHELF: &str = "patchelf --set-rpath $ORIGIN:$ORIGIN/../a-package-with-a-long-name.libs";
 const ADD_NEEDED: &str = "patchelf --add-needed libm.so.6";
@@ -59,20 +60,11 @@ pub struct Judge {
     directory: TempDir,
 }
 
-/// The output of a tool that must succeed without a warning.
-pub fn silent(command: Cmd<'_>) -> Result<String> {
-    let shown = command.to_string();
-    let output = command.quiet().ignore_status().output()?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success() && complaint.is_empty(), "`{shown}`: {}: {complaint}", output.status);
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
 impl Judge {
     pub fn new() -> Result<Self> {
         let directory = TempDir::new()?;
         let shell = project::shell_in(directory.path())?;
-        let standin = project::root().join("testdata/src/standin.c");
+        let standin = project::testdata("src/standin.c");
         silent(cmd!(shell, "cc -shared -fPIC {standin} -o libstandin.so"))?;
         silent(cmd!(shell, "cc -DSTANDIN_MAIN -rdynamic {standin} -o standin"))?;
         shell.set_var("LD_LIBRARY_PATH", directory.path());
@@ -94,9 +86,9 @@ impl Judge {
         let symbols = silent(cmd!(self.shell, "nm -D --undefined-only --format=just-symbols {library}"))?;
         let is_rocm =
             |name: &str| ["hip", "roc", "amd"].iter().any(|start| name.trim_start_matches('_').starts_with(start));
-        let symbols = symbols.lines().filter(|symbol| is_rocm(symbol)).map(|it| it.split_once('@').unwrap_or((it, "")));
-        let (mut source, mut versions) = (String::new(), std::collections::BTreeMap::<_, String>::new());
-        for (name, version) in symbols {
+        let (mut source, mut versions) = (String::new(), BTreeMap::<&str, String>::new());
+        for symbol in symbols.lines().filter(|symbol| is_rocm(symbol)) {
+            let (name, version) = symbol.split_once('@').unwrap_or((symbol, ""));
             *versions.entry(version).or_default() += &format!("{name}; ");
             source += &format!("int {name}(void) {{ return 0; }}\n");
         }
@@ -128,14 +120,17 @@ impl Judge {
             Loading::Program => cmd!(self.shell, "{file}"),
         };
         let printed = silent(command.env("STANDIN_SAVE", saved.path()))?;
-        let is_wrapper = |line: &&str| line.starts_with("wrapper ");
-        for wrapper in 0..printed.lines().filter(is_wrapper).count() {
-            each(wrapper, Blob::open(&saved.path().join(format!("{wrapper}.bundle")))?)?;
+        let (mut calls, mut wrappers) = (Vec::new(), 0);
+        for mut line in printed.lines() {
+            if line.starts_with("wrapper ") {
+                each(wrappers, Blob::open(&saved.path().join(format!("{wrappers}.bundle")))?)?;
+                wrappers += 1;
+                // The line ends with the bundle's first bytes, which do change.
+                line = line.rsplit_once(' ').map_or(line, |(call, _)| call);
+            }
+            calls.push(line.to_owned());
         }
-        // A wrapper's line ends with the bundle's first bytes, which do change.
-        let call =
-            |line: &str| line.rsplit_once(' ').filter(|_| is_wrapper(&line)).map_or(line, |(call, _)| call).to_owned();
-        Ok(printed.lines().map(call).collect())
+        Ok(calls)
     }
 
     pub fn original(&self, path: &Path, loading: Loading) -> Result<Original> {
@@ -156,8 +151,13 @@ impl Judge {
     pub fn loads_alike(&self, original: &Original, file: &Path, processor: &str) -> Result<()> {
         let payloads = |bundle: &Bundle, is_wanted: &dyn Fn(&str) -> bool| {
             let contents = bundle.open(HashCheck::Verify)?;
-            let wanted = bundle.device_entries().filter(|it| it.target.as_ref().is_some_and(|it| is_wanted(it.name())));
-            wanted.map(|entry| Ok((entry.id.clone(), contents.payload(entry)?.to_vec()))).collect::<Result<Vec<_>>>()
+            let mut payloads = Vec::new();
+            for entry in bundle.device_entries() {
+                if entry.target.as_ref().is_some_and(|target| is_wanted(target.name())) {
+                    payloads.push((entry.id.clone(), contents.payload(entry)?.to_vec()));
+                }
+            }
+            anyhow::Ok(payloads)
         };
         let calls = self.load(file, original.loading, |wrapper, seen| {
             let seen = Artifact::parse(format!("wrapper {wrapper}").into(), None, seen)?;
@@ -201,10 +201,8 @@ impl Judge {
             let Err(error) = self.survives(original, pruned, chain, processor) else { continue };
             // Some chains break some files whether or not they are pruned.
             let unpruned = self.after(&original.path, chain);
-            if unpruned
-                .and_then(|file| self.load(&file, original.loading, |_, _| Ok(())))
-                .is_ok_and(|it| it == original.calls)
-            {
+            let calls = unpruned.and_then(|file| self.load(&file, original.loading, |_, _| Ok(())));
+            if calls.is_ok_and(|calls| calls == original.calls) {
                 return Err(error.context(format!("after {}", chain.join(", then "))));
             }
             println!("  not checked: {}, which also breaks the original", chain.join(", then "));

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
-use super::judge::{Judge, Loading, silent};
-use crate::{fixtures::hip, project};
+use super::judge::{Judge, Loading};
+use crate::{fixtures::hip, project, tool::silent};
 
 const TARGETS: &[&str] = &["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"];
 const KEPT: &str = "gfx942";
@@ -20,13 +20,14 @@ const LAYOUTS: [&str; 4] = [
 ];
 
 fn compile(judge: &Judge, suffix: &str, flags: &[&str]) -> Result<Vec<String>> {
-    let compile = |name: &str| {
-        let source = project::root().join(format!("testdata/src/sample/{name}.hip"));
+    let mut objects = Vec::new();
+    for name in ["vector", "matrix"] {
+        let source = project::testdata(&format!("src/sample/{name}.hip"));
         let object = format!("{name}-{suffix}.o");
         silent(hip(&judge.shell, 22, TARGETS).args(flags).args(["-fPIC", "-c", "-o", &object]).arg(source))?;
-        Ok(object)
-    };
-    ["vector", "matrix"].into_iter().map(compile).collect()
+        objects.push(object);
+    }
+    Ok(objects)
 }
 
 fn link(judge: &Judge, inputs: &[String], flags: &[&str], output: &str) -> Result<std::path::PathBuf> {
@@ -35,7 +36,7 @@ fn link(judge: &Judge, inputs: &[String], flags: &[&str], output: &str) -> Resul
 }
 
 pub fn check(judge: &Judge) -> Result<()> {
-    let unwind = project::root().join("testdata/src/prune/unwind.cpp");
+    let unwind = project::testdata("src/prune/unwind.cpp");
     silent(cmd!(judge.shell, "clang++-22 -O1 -fPIC -c {unwind} -o unwind.o"))?;
     let plain = compile(judge, "plain", &[])?;
     let compressed = compile(judge, "compressed", &["--offload-compress", "--offload-compression-level=19"])?;
@@ -49,8 +50,10 @@ pub fn check(judge: &Judge) -> Result<()> {
             let case = |inputs: &[String], more: &[&str], check: fn(&Judge, Loading) -> Result<()>| {
                 let flags = [&[linker, output], more].concat();
                 link(judge, inputs, &flags, "original")?;
-                let name = format!("{} {}", inputs[0], flags.iter().take(3).copied().collect::<Vec<_>>().join(" "));
-                check(judge, loading).inspect(|()| println!("ok  {name}")).context(name)
+                let name = format!("{} {}", inputs[0], flags[..3].join(" "));
+                check(judge, loading).with_context(|| name.clone())?;
+                println!("ok  {name}");
+                anyhow::Ok(())
             };
             for layout in LAYOUTS {
                 case(&plain, &[layout], shrinks)?;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
-use super::judge::{Judge, Loading, silent};
-use crate::project;
+use super::judge::{Judge, Loading};
+use crate::{project, tool::silent};
 
 /// A wheel of the sample library.
 pub fn sample(judge: &Judge) -> Result<PathBuf> {
@@ -15,7 +15,7 @@ pub fn sample(judge: &Judge) -> Result<PathBuf> {
     shell.write_file("k-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n")?;
     shell.write_file("k-1.0.dist-info/RECORD", "")?;
     shell.create_dir("k")?;
-    shell.copy_file(project::root().join("testdata/sample/libsample.so"), "k")?;
+    shell.copy_file(project::testdata("sample/libsample.so"), "k")?;
     silent(cmd!(shell, "python3 -m zipfile -c k-1.0-py3-none-any.whl k k-1.0.dist-info"))?;
     Ok(judge.path("k-1.0-py3-none-any.whl"))
 }
