@@ -208,10 +208,8 @@ impl Tally {
             count.planted += 1;
             count.caught += usize::from(!right.is_empty());
             count.errors += usize::from(right.iter().any(|(it, _)| it["severity"] == "error"));
-            // A lambda that is only ever a temporary is not in the host's debug information. With clang 15 for Windows,
-            // a functor's type is at times not matched to its parameter.
-            let is_described = fault.kind != Kind::Lambda
-                && (fault.kind, build.clang, build.host) != (Kind::Functor, 15, Host::Windows);
+            // A lambda that is only ever a temporary is not in the host's debug information.
+            let is_described = fault.kind != Kind::Lambda;
             if right.is_empty() && (build.debug && is_described || fault.kind == Kind::Count) {
                 failures.push(format!("missed {fault:?} in {name}"));
             }

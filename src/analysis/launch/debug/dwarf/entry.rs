@@ -188,7 +188,10 @@ impl Entry<'_> {
     pub fn source(&self) -> Option<String> {
         let Some(AttributeValue::FileIndex(index)) = self.raw.attr_value(gimli::DW_AT_decl_file) else { return None };
         let file = self.unit.raw.line_program.as_ref()?.header().file(index)?;
-        Some(format!("{}:{}", portable(&self.text(file.path_name())?), self.number(gimli::DW_AT_decl_line)?))
+        // For Windows, clang 15 writes addresses in a DWARF 5 line table where offsets belong. The types are sound.
+        let path = self.file.dwarf.attr_string(&self.unit.raw, file.path_name()).ok()?;
+        (path.len() <= MAX_NAME).then_some(())?;
+        Some(format!("{}:{}", portable(&path.to_string_lossy()), self.number(gimli::DW_AT_decl_line)?))
     }
 
     /// The children with one of `tags`. Every entry that is passed over takes one from `budget`.
