@@ -154,6 +154,48 @@ fn a_launch_shows_the_size_of_what_its_stub_never_touches() {
 }
 
 #[test]
+fn the_neighbours_in_a_frame_bound_an_argument_and_those_that_had_its_place_do_not() {
+    for name in [
+        "frames.so",
+        "frames-fixed.o",
+        "frames-aarch64.so",
+        "frames-unoptimized.so",
+        "frames.dll",
+        "frames-unoptimized.dll",
+    ] {
+        let answer = validate(name, 1);
+        let findings = answer["findings"].as_array().unwrap();
+        let blamed: String = findings.iter().map(|finding| finding["kernels"].to_string()).collect();
+        for kind in ["chosen", "crowded", "looped", "sparse"] {
+            for side in ["host", "device"] {
+                let kernel = format!("_ZN{}{side}{}{kind}", side.len(), kind.len());
+                assert!(blamed.contains(&kernel), "{name}: {kernel}: {blamed}");
+            }
+        }
+        assert!(!blamed.contains("_ZN5agree"), "{name}: {blamed}");
+    }
+}
+
+#[test]
+fn one_byte_that_the_host_never_stores_is_found_in_the_dword_that_the_kernel_loads() {
+    let answer = validate("frames-fixed.o", 1);
+    let unset: Vec<_> = answer["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == "arg-unset").collect();
+    let [finding] = unset[..] else { panic!("{unset:?}") };
+    let message = "args[1] of device::narrow (device::Flags) is 2 bytes on the device, and the host stores only 1";
+    assert_eq!(finding["message"], message);
+}
+
+#[test]
+fn types_are_read_though_clang_15_for_windows_writes_a_faulty_line_table() {
+    let summary = &validate("frames-dwarf5.dll", 1)["summary"];
+    assert!(!summary["unchecked"].to_string().contains("damaged"), "{summary}");
+    let inspected = gfxbin("inspect --format json --kernel agree::jumped_to launch/frames-dwarf5.dll").exits(0).json();
+    let entry = inspected["entries"].as_array().unwrap().last().unwrap();
+    let tag = &entry["code_object"]["kernels"][0]["host"]["arguments"][0];
+    assert_eq!((&tag["size"], &tag["evidence"]), (&json!({"min": 16, "max": 16}), &json!("debug-info")));
+}
+
+#[test]
 fn a_library_with_no_section_table_is_checked_all_the_same() {
     type Header = FileHeader64<LittleEndian>;
     let without_sections = |name: &str| {

@@ -78,7 +78,7 @@ fn is_as_entered(machine: &Machine) -> bool {
         && (0..Register::GENERAL).all(is_kept)
 }
 
-/// The calls that end at a `wanted` function or import, with that as their target, in the order of the code.
+/// The calls that end at a `wanted` function or import, with that as their target.
 pub(super) fn find(image: &Image, abi: &'static Abi, sought: Sought, wanted: impl Fn(u64) -> bool + Sync) -> Vec<Call> {
     let mut chunks = Vec::new();
     for (address, code) in image.code_sections() {

@@ -18,6 +18,7 @@
 
 mod calls;
 pub mod debug;
+mod device;
 mod hosts;
 mod image;
 mod machine;
@@ -29,8 +30,10 @@ mod site;
 mod size;
 mod stated;
 mod stub;
+mod stub_cache;
 mod wrapper;
 
+pub(crate) use device::computed_bytes;
 use foldhash::{HashMap, HashSet};
 use image::Image;
 use machine::{Abi, Machine};
@@ -39,9 +42,10 @@ pub use openmp::{OffloadTable, offload_tables};
 use rayon::prelude::*;
 pub use registration::{RegisteredKernel, RegisteredVariable, Registrations};
 pub use signature::{Evidence, HostArgument, Signature};
-use site::{Kernels, Launchers};
+use site::{Kernels, Launchers, Sites, Wanted};
 pub use size::{SizeRange, Stores};
 pub use stated::StatedArgument;
+use stub_cache::StubCache;
 pub use wrapper::{Pointee, Wrapper, WrapperKind, wrappers};
 
 use crate::Result;
@@ -108,8 +112,16 @@ impl<'data> HostCode<'data> {
 
     /// For each of the [`wrappers`](Self::wrappers), what the host passes to each kernel registered against it.
     pub fn signatures(&self) -> Vec<Vec<Signature>> {
+        self.signatures_with(&|_| true)
+    }
+
+    /// The same, but with none for a wrapper against which no kernel is registered whose name `is_wanted`.
+    pub(crate) fn signatures_with(&self, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Vec<Vec<Signature>> {
         let Some(abi) = self.abi else { return vec![Vec::new(); self.wrappers.len()] };
-        let read = |it: &Option<Registrations>| it.as_ref().map_or_else(Vec::new, |it| self.read_stubs(abi, it));
+        let read = |registrations: &Option<Registrations>| match registrations {
+            Some(it) if it.kernels.iter().any(|kernel| is_wanted(kernel.name)) => self.read_stubs(abi, it),
+            _ => Vec::new(),
+        };
         let mut signatures: Vec<_> = self.registrations.par_iter().map(read).collect();
 
         self.share_types(&mut signatures);
@@ -120,41 +132,63 @@ impl<'data> HostCode<'data> {
     /// A library may pass one type to thousands of kernels, so a few of each are read first. The rest are read only
     /// for a type of which no launch was found.
     fn read_launches(&self, abi: &'static Abi, signatures: &mut [Vec<Signature>]) {
-        let mut search = None;
-        let mut asked = HashSet::default();
-        for most in [KERNELS_PER_TYPE, usize::MAX] {
-            let mut wanted = HashMap::default();
-            for (registrations, signatures) in self.registrations.iter().zip(signatures.iter()) {
-                let Some(registrations) = registrations else { continue };
-                let most = if registrations.from_a_table { usize::MAX } else { most };
+        if self.worth_a_launch(signatures, 1).is_empty() {
+            return;
+        }
+        let mut kernels = Kernels::default();
+        for handle in self.handles() {
+            kernels.add(handle, stub::address(&self.image, handle).unwrap_or(handle));
+        }
+        let mut launchers = Launchers::find(&self.image, abi, &kernels);
+        // A launcher that is handed its kernel is walked anew for each, so one is tried first.
+        for (is_handed_down, first) in [(false, KERNELS_PER_TYPE), (true, 1)] {
+            let mut asked = HashSet::default();
+            for most in [first, usize::MAX] {
+                let mut wanted = self.worth_a_launch(signatures, most);
+                if wanted.is_empty() {
+                    return;
+                }
+                wanted.retain(|handle, _| asked.insert(*handle));
+                if wanted.is_empty() {
+                    continue;
+                }
+                kernels.want(wanted);
+                let sites =
+                    if is_handed_down { launchers.read_handed_down(&kernels) } else { launchers.read(&kernels) };
+                self.add_sites(signatures, &sites);
+            }
+        }
+    }
+
+    /// The kernels of which a launch could show more: `most` for each type of each source file.
+    fn worth_a_launch(&self, signatures: &[Vec<Signature>], most: usize) -> Wanted {
+        let mut wanted = HashMap::default();
+        for (registrations, signatures) in self.registrations.iter().zip(signatures) {
+            let Some(registrations) = registrations else { continue };
+            let per_file = if registrations.from_a_table { 1 } else { signatures.len().max(1) };
+            for (kernels, signatures) in registrations.kernels.chunks(per_file).zip(signatures.chunks(per_file)) {
                 for index in signature::worth_a_launch(signatures, most) {
-                    if let (Some(kernel), Some(signature)) = (registrations.kernels.get(index), signatures.get(index))
-                        && asked.insert(kernel.handle)
-                    {
-                        wanted.insert(kernel.handle, signature.as_passed());
+                    if let (Some(kernel), Some(signature)) = (kernels.get(index), signatures.get(index)) {
+                        wanted.entry(kernel.handle).or_insert_with(|| signature.as_passed());
                     }
                 }
             }
-            if wanted.is_empty() {
-                return;
-            }
-            let (kernels, launchers) = search.get_or_insert_with(|| {
-                let mut kernels = Kernels::default();
-                for handle in self.handles() {
-                    kernels.add(handle, stub::address(&self.image, handle).unwrap_or(handle));
-                }
-                let launchers = Launchers::find(&self.image, abi, &kernels);
-                (kernels, launchers)
-            });
-            kernels.want(wanted);
-            let sites = launchers.read(kernels);
-            for (handle, signature) in self.handles().zip(signatures.iter_mut().flatten()) {
-                if let Some(sites) = sites.get(&handle) {
+        }
+        wanted
+    }
+
+    fn add_sites(&self, signatures: &mut [Vec<Signature>], sites: &Sites) {
+        if sites.is_empty() {
+            return;
+        }
+        for (registrations, signatures) in self.registrations.iter().zip(signatures.iter_mut()) {
+            for (kernel, signature) in registrations.iter().flat_map(|it| &it.kernels).zip(signatures) {
+                if let Some(sites) = sites.get(&kernel.handle) {
                     signature.add_sites(sites);
                 }
             }
-            self.share_types(signatures);
         }
+        self.share_types(signatures);
     }
 
     fn handles(&self) -> impl Iterator<Item = u64> {
@@ -178,10 +212,10 @@ impl<'data> HostCode<'data> {
     }
 
     fn read_stubs(&self, abi: &'static Abi, registrations: &Registrations) -> Vec<Signature> {
-        let read = |machine: &mut Machine, kernel: &RegisteredKernel| {
+        let read = |stubs: &mut StubCache, kernel: &RegisteredKernel| {
             let stub = stub::address(&self.image, kernel.handle);
             let mut signature = Signature::combine(
-                stub.and_then(|stub| stub::read(machine, stub, kernel.handle, self.steps_per_stub)),
+                stub.and_then(|stub| stubs.read(stub, kernel.handle, self.steps_per_stub)),
                 mangled::parameters(kernel.name, abi.windows_types),
             );
             if let Some(stated) = self.stated_arguments(kernel) {
@@ -189,6 +223,11 @@ impl<'data> HostCode<'data> {
             }
             signature
         };
-        registrations.kernels.par_iter().with_min_len(64).map_init(|| Machine::new(&self.image, abi), read).collect()
+        registrations
+            .kernels
+            .par_iter()
+            .with_min_len(256)
+            .map_init(|| StubCache::new(Machine::new(&self.image, abi)), read)
+            .collect()
     }
 }

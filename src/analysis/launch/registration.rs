@@ -76,8 +76,9 @@ pub(super) fn read<'data>(image: &Image<'data>, abi: &'static Abi) -> HashMap<u6
 /// Where nothing lists the constructors, they are found from the other end: by the call that they make.
 fn registering_functions(image: &Image, abi: &'static Abi) -> Vec<u64> {
     let functions = image.functions();
-    let calls =
+    let mut calls =
         calls::find(image, abi, Sought::Calls, |target| image.import_at(target) == Some(Import::RegisterFatBinary));
+    calls.sort_unstable_by_key(|call| call.next);
     calls.iter().filter_map(|call| Some(functions(call.next - 1)?.start)).collect()
 }
 

@@ -142,7 +142,7 @@ impl Signature {
                 size = size.intersect(seen.size);
                 stores = stores.zip(seen.stores).map(|(one, other)| one.with(other));
             }
-            argument.was_launched = size.max.is_some();
+            argument.was_launched |= size.max.is_some();
             if !size.is_empty() {
                 argument.narrow(size, Evidence::LaunchSite);
                 argument.stores = argument.stores.or(stores);
@@ -152,6 +152,11 @@ impl Signature {
 }
 
 impl HostArgument {
+    /// A stub that has copied an argument has shown all that a launch would.
+    fn is_measured(&self) -> bool {
+        self.was_launched || self.passed == Passed::Copied && self.stores.is_some()
+    }
+
     fn narrow(&mut self, size: SizeRange, evidence: Evidence) {
         let size = size.intersect(self.size);
         if size != self.size && !size.is_empty() {
@@ -163,13 +168,12 @@ impl HostArgument {
 /// The places of the kernels, all from one source file, of which a launch could show more: `most` for each type.
 pub(super) fn worth_a_launch(signatures: &[Signature], most: usize) -> Vec<usize> {
     let all = signatures.iter().flat_map(|signature| signature.arguments.iter().flatten());
-    let launched: HashSet<u64> = all.filter(|it| it.was_launched).filter_map(|it| it.type_identity).collect();
+    let launched: HashSet<u64> = all.filter(|it| it.is_measured()).filter_map(|it| it.type_identity).collect();
     let (mut counts, mut chosen) = (HashMap::<u64, usize>::new(), Vec::new());
     for (index, signature) in signatures.iter().enumerate() {
         let mut is_chosen = false;
         for argument in signature.arguments.iter().flatten() {
-            // A stub that has copied an argument has shown all that a launch would.
-            if argument.size.is_exact() || argument.passed == Passed::Copied {
+            if argument.size.is_exact() || argument.passed == Passed::Copied || argument.is_measured() {
                 continue;
             }
             is_chosen |= argument.type_identity.is_none_or(|identity| {

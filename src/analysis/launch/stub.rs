@@ -179,7 +179,10 @@ impl<'a> Frame<'a> {
             if cell.address >= limit {
                 break;
             }
-            if cell.value == Value::Preserved && cell.address > address {
+            // Nothing reads a copy back, but for a destructor that reads the second word of a pair.
+            let is_other =
+                cell.read && (cell.address != address + SLOT || end != cell.address || cell.value.origin().is_none());
+            if cell.address > address && (cell.value == Value::Preserved || is_other) {
                 limit = cell.address;
                 break;
             }

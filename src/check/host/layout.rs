@@ -43,7 +43,7 @@ pub(super) fn check(modules: &[&HostModule<'_>], targets: &[Target<'_>], checked
 }
 
 fn check_stated(name: &str, stated: &[StatedArgument], target: &Target<'_>, checked: &mut Checked) {
-    let Some(kernel) = target.kernels.get(name) else { return };
+    let Some(kernel) = target.kernel(name) else { return };
     let read = match StatedArgument::all_of(kernel) {
         Ok(read) => read,
         Err(error) => return checked.summary.leave_unchecked("kernel", &error.cause().to_string(), 1),

@@ -10,7 +10,7 @@ mod twin;
 mod unset;
 mod wrappers;
 
-use std::sync::OnceLock;
+use std::{cell::OnceCell, sync::OnceLock};
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
@@ -35,15 +35,29 @@ pub(super) struct Hosts<'a> {
 /// One code object, with its kernels by name.
 struct Target<'a> {
     device: &'a MachineCode<'a>,
-    kernels: HashMap<&'a str, &'a Kernel<'a>>,
+    /// The place of each in the metadata.
+    places: OnceCell<HashMap<&'a str, usize>>,
 }
 
 impl<'a> Target<'a> {
     /// Those of `devices` whose metadata is decoded.
     fn all(devices: &'a [MachineCode<'a>]) -> Vec<Self> {
         (devices.iter().filter(|device| device.object.header().why_not_decoded().is_none()))
-            .map(|device| Self { device, kernels: device.metadata.kernels.iter().map(|it| (it.name, it)).collect() })
+            .map(|device| Self { device, places: OnceCell::new() })
             .collect()
+    }
+
+    fn kernels(&self) -> &'a [Kernel<'a>] {
+        &self.device.metadata.kernels
+    }
+
+    fn place_of(&self, name: &str) -> Option<usize> {
+        let places = self.places.get_or_init(|| self.kernels().iter().map(|it| it.name).zip(0..).collect());
+        places.get(name).copied()
+    }
+
+    fn kernel(&self, name: &str) -> Option<&'a Kernel<'a>> {
+        self.kernels().get(self.place_of(name)?)
     }
 }
 
@@ -117,9 +131,7 @@ impl<'a> Hosts<'a> {
     fn check_without_registrations(&self, targets: &[Target<'_>], checked: &mut Checked) {
         let mut versions = Vec::new();
         let mut seen = HashSet::default();
-        for kernel in
-            targets.iter().flat_map(|target| &target.device.metadata.kernels).filter(|it| seen.insert(it.name))
-        {
+        for kernel in targets.iter().flat_map(Target::kernels).filter(|it| seen.insert(it.name)) {
             find_versions(targets, kernel.name, &mut versions);
             let faults = arguments::between_targets(&versions, None);
             if !faults.is_empty() && self.mentions(kernel.name.as_bytes()) {
@@ -148,7 +160,15 @@ impl<'a> Hosts<'a> {
     }
 }
 
-fn find_versions<'a>(targets: &'a [Target<'a>], name: &str, versions: &mut Vec<(&'a MachineCode<'a>, &'a Kernel<'a>)>) {
+fn find_versions<'a>(targets: &[Target<'a>], name: &str, versions: &mut Vec<(&'a MachineCode<'a>, &'a Kernel<'a>)>) {
     versions.clear();
-    versions.extend(targets.iter().filter_map(|target| Some((target.device, *target.kernels.get(name)?))));
+    // Targets mostly have their kernels in one order, which spares hashing every long name of each.
+    let mut place = 0;
+    for target in targets {
+        if target.kernels().get(place).is_none_or(|kernel| kernel.name != name) {
+            let Some(found) = target.place_of(name) else { continue };
+            place = found;
+        }
+        versions.extend(target.kernels().get(place).map(|kernel| (target.device, kernel)));
+    }
 }

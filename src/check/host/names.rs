@@ -31,21 +31,24 @@ pub(super) fn check_absent_kernels(
         modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.name).collect();
     // A kernel that seems unregistered may only be one that was not seen.
     let can_tell = modules.iter().all(|module| module.complete);
-    let spare =
-        targets.iter().flat_map(|target| target.kernels.keys()).filter(|name| can_tell && !registered.contains(*name));
-    let twins = Twins::among(spare.copied());
+    let spare = targets
+        .iter()
+        .flat_map(Target::kernels)
+        .map(|it| it.name)
+        .filter(|name| can_tell && !registered.contains(name));
+    let twins = Twins::among(spare);
 
     let mut programs = BTreeMap::new();
     for &name in absent {
         let template = demangle::template(name);
-        let (having, lacking): (Vec<_>, Vec<_>) = targets.iter().partition(|it| it.kernels.contains_key(name));
+        let (having, lacking): (Vec<_>, Vec<_>) = targets.iter().partition(|it| it.kernel(name).is_some());
         // One that sits beside the registered kernel on another target is a kernel in its own right.
         let candidates = twins.nearest_first(name, &template);
         let candidates: Vec<_> =
-            candidates.into_iter().filter(|(twin, _)| !having.iter().any(|it| it.kernels.contains_key(twin))).collect();
+            candidates.into_iter().filter(|(twin, _)| !having.iter().any(|it| it.kernel(twin).is_some())).collect();
         let mut differences = BTreeMap::new();
-        for Target { device, kernels } in lacking {
-            let present = candidates.iter().filter_map(|(twin, likeness)| Some((*kernels.get(twin)?, *likeness)));
+        for target @ Target { device, .. } in lacking {
+            let present = candidates.iter().filter_map(|(twin, likeness)| Some((target.kernel(twin)?, *likeness)));
             let program = programs.entry(std::ptr::from_ref(*device)).or_insert_with(|| device.program().ok());
             let fault = match nearest_twin(device, program.as_ref(), present) {
                 Twin::Real(twin) => mismatch(

@@ -38,9 +38,19 @@ impl<'a> Twins<'a> {
 
 /// How many items two lists share at the start, and how many of the rest at the end.
 fn common_ends<T: PartialEq>(one: &[T], other: &[T]) -> (usize, usize) {
-    let before = one.iter().zip(other).take_while(|(one, other)| one == other).count();
-    let (one, other) = (one.iter().skip(before).rev(), other.iter().skip(before).rev());
-    (before, one.zip(other).take_while(|(one, other)| one == other).count())
+    // Names share a kilobyte, so whole blocks are compared first.
+    const BLOCK: usize = 16;
+    let shorter = one.len().min(other.len());
+    let mut before = BLOCK * equal_pairs(one.as_chunks::<BLOCK>().0.iter(), other.as_chunks::<BLOCK>().0.iter());
+    before += equal_pairs(one.iter().skip(before), other.iter().skip(before));
+    let blocks = [one, other].map(|items| items.as_rchunks::<BLOCK>().1);
+    let mut after = BLOCK * equal_pairs(blocks[0].iter().rev(), blocks[1].iter().rev());
+    after += equal_pairs(one.iter().rev().skip(after), other.iter().rev().skip(after));
+    (before, after.min(shorter - before))
+}
+
+fn equal_pairs<T: PartialEq>(one: impl Iterator<Item = T>, other: impl Iterator<Item = T>) -> usize {
+    one.zip(other).take_while(|(one, other)| one == other).count()
 }
 
 /// A name, cut around the words in which it differs from another.

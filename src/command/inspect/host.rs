@@ -37,7 +37,7 @@ pub struct HostArgument {
 /// What the host passes to each chosen kernel, by bundle index and name.
 pub(super) fn read(artifact: &Artifact, filter: &KernelFilter) -> HashMap<usize, HashMap<String, InspectedHost>> {
     let mut hosts: HashMap<usize, HashMap<_, _>> = HashMap::default();
-    for side in artifact.host_sides().into_iter().flatten() {
+    for side in artifact.host_sides_for(&|name| filter.keeps(name)).into_iter().flatten() {
         for module in &side.modules {
             let Some(bundle) = module.bundle else { continue };
             let chosen = module.kernels.par_iter().filter(|kernel| filter.keeps(kernel.name));

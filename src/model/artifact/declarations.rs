@@ -30,7 +30,8 @@ impl Artifact {
 }
 
 fn declare(files: &[&[u8]], modules: &mut [HostModule<'_>]) -> Result<()> {
-    let bundles: HashMap<_, _> = modules.iter().filter_map(|module| module.bundle).map(|it| (it.index, it)).collect();
+    let with_kernels = modules.iter().filter(|module| !module.kernels.is_empty());
+    let bundles: HashMap<_, _> = with_kernels.filter_map(|module| module.bundle).map(|it| (it.index, it)).collect();
     // A bundle that cannot be read is a finding of its own, and damaged DWARF in it is met again when layouts are compared.
     let on_device: HashMap<_, _> =
         bundles.into_par_iter().map(|(index, it)| (index, declared_in(it).unwrap_or_default())).collect();

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Artifact, Bundle, Host};
 use crate::{
     Error, Result,
-    analysis::launch::{HostCode, RegisteredVariable, Signature, Wrapper, WrapperKind},
+    analysis::launch::{HostCode, RegisteredVariable, Registrations, Signature, Wrapper, WrapperKind},
 };
 
 /// What one host file hands to the HIP runtime.
@@ -50,26 +50,31 @@ pub struct HostKernel<'a> {
 impl Artifact {
     /// Reads the host code of each host file that has wrappers.
     pub fn host_sides(&self) -> Vec<Result<HostSide<'_>>> {
+        self.host_sides_for(&|_| true)
+    }
+
+    /// The same, but a module has no kernels unless it has one whose name `is_wanted`.
+    pub(crate) fn host_sides_for(&self, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Vec<Result<HostSide<'_>>> {
         let hosts = self.hosts.par_iter().enumerate().filter(|(_, host)| host.has_wrappers);
         let read = |(index, host): (usize, &'_ Host)| {
-            self.host_side(index).map_err(|error| error.in_member(host.member.as_deref())).transpose()
+            self.host_side(index, is_wanted).map_err(|error| error.in_member(host.member.as_deref())).transpose()
         };
         hosts.filter_map(read).collect()
     }
 
-    fn host_side(&self, index: usize) -> Result<Option<HostSide<'_>>> {
+    fn host_side(&self, index: usize, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Option<HostSide<'_>>> {
         let Some(host) = self.hosts.get(index) else { return Ok(None) };
         let Some(code) = HostCode::parse(&host.data)? else { return Ok(None) };
         let bundle_at = |offset: Option<u64>| {
             let offset = host.offset.checked_add(offset?)?;
             self.bundles.get(self.bundles.binary_search_by_key(&offset, |bundle| bundle.offset).ok()?)
         };
-        let mut handles = HashSet::new();
+        let (mut handles, unregistered) = (HashSet::new(), Registrations::default());
         let mut modules = Vec::new();
         for ((wrapper, registered), signatures) in
-            code.wrappers().iter().zip(code.registrations()).zip(code.signatures())
+            code.wrappers().iter().zip(code.registrations()).zip(code.signatures_with(is_wanted))
         {
-            let registered = registered.clone().unwrap_or_default();
+            let registered = registered.as_ref().unwrap_or(&unregistered);
             let bundle = match wrapper.kind {
                 WrapperKind::Bundle => bundle_at(wrapper.pointee_offset()),
                 // A bundle that is kept elsewhere is placed at its wrapper.
@@ -87,7 +92,7 @@ impl Artifact {
                 bundle,
                 unmapped_bundle,
                 kernels: kernels.collect(),
-                variables: registered.variables,
+                variables: registered.variables.clone(),
                 complete: registered.complete,
             });
         }

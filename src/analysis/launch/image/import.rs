@@ -15,6 +15,7 @@ pub enum Import {
     LaunchByPointer,
     CopyMemory,
     FillMemory,
+    NeverReturns,
     Other,
 }
 
@@ -38,6 +39,7 @@ pub(super) const IMPORTS: &[(&str, Import)] = &[
     ("memcpy", Import::CopyMemory),
     ("memmove", Import::CopyMemory),
     ("memset", Import::FillMemory),
+    ("__stack_chk_fail", Import::NeverReturns),
 ];
 
 pub(super) fn known_import(name: &[u8]) -> Option<usize> {

@@ -175,6 +175,12 @@ impl<'data> Image<'data> {
         self.file.sections().next().is_some()
     }
 
+    /// Whether its code may hold addresses as they are, and not as distances.
+    pub fn has_fixed_address(&self) -> bool {
+        self.file.format() == BinaryFormat::Elf && self.file.kind() != ObjectKind::Dynamic
+    }
+
+    #[inline]
     pub fn is_windows(&self) -> bool {
         self.file.format() != BinaryFormat::Elf
     }
@@ -184,6 +190,7 @@ impl<'data> Image<'data> {
     }
 
     /// The import that `address` stands for.
+    #[inline]
     pub fn import_at(&self, address: u64) -> Option<Import> {
         match usize::try_from(address.wrapping_sub(self.imports) / IMPORT_STRIDE) {
             Ok(index) if index <= IMPORTS.len() => Some(IMPORTS.get(index).map_or(Import::Other, |known| known.1)),
@@ -191,6 +198,7 @@ impl<'data> Image<'data> {
         }
     }
 
+    #[inline]
     fn region(&self, address: u64) -> Option<(&Region<'data>, usize)> {
         let after = self.regions.partition_point(|region| region.address <= address);
         let region = self.regions.get(after.checked_sub(1)?)?;
@@ -264,6 +272,7 @@ impl<'data> Image<'data> {
     }
 
     /// The machine code from `address` to the end of its region.
+    #[inline]
     pub fn code(&self, address: u64) -> Option<&[u8]> {
         let (region, within) = self.region(address).filter(|(region, _)| region.executable)?;
         region.bytes.get(within..)

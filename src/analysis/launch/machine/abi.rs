@@ -16,13 +16,29 @@ pub struct Call {
     pub next: u64,
 }
 
+/// A 32-bit distance in an instruction, by offsets in the code.
+#[derive(Clone, Copy)]
+pub struct Reference {
+    pub field: usize,
+    /// The end of the instruction, from which the distance counts.
+    pub next: usize,
+}
+
+impl Reference {
+    /// Where it leads if `code` is at `address`.
+    pub fn target(self, code: &[u8], address: u64) -> Option<u64> {
+        let distance = i32::from_le_bytes(*code.get(self.field..)?.first_chunk()?);
+        Some(address.wrapping_add(self.next as u64).wrapping_add_signed(distance.into()))
+    }
+}
+
 /// What a search of the code gives besides the calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sought {
     Calls,
     /// Any jump may be a tail call.
     Jumps,
-    /// The addresses that the code makes, or loads from the linker's slots.
+    /// The jumps too, and the addresses that the code makes, or loads from the linker's slots.
     Addresses,
 }
 
@@ -48,10 +64,14 @@ pub enum LargeArguments {
 pub struct Abi {
     pub lowering: for<'image> fn(&'image Image<'image>) -> Box<dyn Lowering + 'image>,
     pub find_calls: FindCalls,
+    /// All that depends on where some code lies, if that is only distances and it runs straight to its last instruction.
+    pub references: fn(&[u8]) -> Option<Vec<Reference>>,
     /// A quick test of the code that a call leads to. Whatever fails it is a function.
     pub may_be_thunk: fn(&[u8]) -> bool,
     /// Whether a function is an exception handler that works on the frame of the function before it.
     pub is_handler: fn(&[u8]) -> bool,
+    /// Whether the code after a call tests its result as only unoptimized code does.
+    pub is_unoptimized: fn(&[u8]) -> bool,
     pub patch: Patch,
     pub stack_pointer: Register,
     pub frame_pointer: Register,

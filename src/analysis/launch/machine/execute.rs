@@ -20,6 +20,7 @@ fn made_up(name: impl Hash) -> u64 {
 }
 
 impl Machine<'_> {
+    #[inline]
     pub(super) fn execute(&mut self, op: Op) -> Option<Step> {
         match op {
             Op::Move { to, from, width } => self.assign(to, self.state.get(from).part(0, width), from),
@@ -54,6 +55,12 @@ impl Machine<'_> {
             }
             Op::Store { from, at, width, how } => {
                 let value = self.identify(from);
+                match (value, from) {
+                    _ if !self.is_exploring => {}
+                    (_, Operand::Constant(number)) => self.effects.push(Effect::Constant(number)),
+                    (Value::Stack(address), _) => self.effects.push(Effect::Escaped(address)),
+                    _ => {}
+                }
                 self.write(self.state.address(at), width, value, how)?;
                 // Only the first store of a register saves it. A later one stands for an undefined value.
                 if let (true, Value::Preserved, Operand::Register(register)) = (self.is_exploring, value, from) {
@@ -105,6 +112,7 @@ impl Machine<'_> {
     }
 
     /// Sets a register to a value that was made from `source`.
+    #[inline]
     fn assign(&mut self, register: Register, value: Value, source: Operand) {
         if self.is_exploring {
             match (value, source) {

@@ -21,6 +21,7 @@ pub struct Cell {
 }
 
 impl Cell {
+    #[inline]
     pub fn end(&self) -> u64 {
         self.address + u64::from(self.width)
     }
@@ -31,6 +32,12 @@ impl Cell {
             Value::Copied { from, width } if width == self.width => Some(self.address.wrapping_sub(from)),
             _ => None,
         }
+    }
+
+    /// Where its bytes were loaded from, if they are a copy.
+    pub fn source(&self) -> Option<Range<u64>> {
+        let from = self.address.wrapping_sub(self.copy_distance()?);
+        Some(from..from.saturating_add(self.width.into()))
     }
 
     fn cut(self, to: Range<u64>) -> Option<Self> {
@@ -48,6 +55,7 @@ impl Memory {
         self.0.clear();
     }
 
+    #[inline]
     fn overlapping(&self, start: u64, end: u64) -> Range<usize> {
         let first = self.0.partition_point(|cell| cell.end() <= start);
         first..first + self.0.iter().skip(first).take_while(|cell| cell.address < end).count()

@@ -11,7 +11,7 @@ mod op;
 mod state;
 mod value;
 
-pub use abi::{Abi, CALLER_STACK, Call, LargeArguments, Lowering, Sought};
+pub use abi::{Abi, CALLER_STACK, Call, LargeArguments, Lowering, Reference, Sought};
 pub use memory::{Cell, Memory};
 #[cfg_attr(not(feature = "host-code"), allow(unused_imports))]
 pub use op::{Address, Arithmetic, Condition, Op, Operand, Register, Stored, pieces};
@@ -62,7 +62,9 @@ pub enum Effect {
     Pointed { base: Register, from: u64, to: u64 },
     /// It added an unknown amount to this stack address, or lost track of it in some other way.
     Indexed(u64),
-    /// It put this number in a register.
+    /// It stored this stack address.
+    Escaped(u64),
+    /// It put this number in a register, or in memory.
     Constant(u64),
     /// It put one of two numbers in a register.
     Chose { register: Register, between: [u64; 2] },
@@ -135,6 +137,7 @@ impl<'image> Machine<'image> {
         self.state.set(self.abi.frame_pointer, frame_pointer);
     }
 
+    #[inline]
     pub fn stack_pointer(&self) -> Option<u64> {
         self.state.get(self.abi.stack_pointer).on_stack()
     }

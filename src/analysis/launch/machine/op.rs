@@ -16,11 +16,13 @@ impl Register {
     /// A vector that no processor has, free for a lowering to use within one instruction.
     pub const SPARE_VECTOR: u8 = 32;
 
+    #[inline]
     pub const fn lane(vector: u8, lane: u8) -> Self {
         Self(Self::FIRST_LANE + vector as u16 * Self::LANES as u16 + lane as u16)
     }
 
     /// Its place among the lanes of all vectors, if it is one.
+    #[inline]
     pub fn lane_index(self) -> Option<usize> {
         self.0.checked_sub(Self::FIRST_LANE).map(usize::from)
     }
@@ -38,6 +40,7 @@ pub enum Stored {
 
 impl Stored {
     /// For the piece at `offset` of a wide store.
+    #[inline]
     pub fn piece(offset: u8) -> Self {
         if offset == 0 { Self::Alone } else { Self::Continued }
     }
@@ -51,6 +54,7 @@ pub enum Operand {
 }
 
 impl From<Register> for Operand {
+    #[inline]
     fn from(register: Register) -> Self {
         Self::Register(register)
     }
@@ -63,10 +67,12 @@ pub struct Address {
 }
 
 impl Address {
+    #[inline]
     pub fn at(base: impl Into<Operand>) -> Self {
         Self { base: base.into(), offset: 0 }
     }
 
+    #[inline]
     pub fn plus(self, bytes: u64) -> Self {
         Self { offset: self.offset.wrapping_add(bytes), ..self }
     }
@@ -167,14 +173,17 @@ pub enum Op {
 impl Op {
     pub const FORGET_FLAGS: Self = Self::Compare { left: Operand::Unknown, right: Operand::Unknown, width: 8 };
 
+    #[inline]
     pub fn copy(to: Register, from: impl Into<Operand>) -> Self {
         Self::Move { to, from: from.into(), width: 8 }
     }
 
+    #[inline]
     pub fn add(to: Register, left: impl Into<Operand>, right: u64) -> Self {
         Self::Compute { to, how: Arithmetic::Add, left: left.into(), right: Operand::Constant(right), width: 8 }
     }
 
+    #[inline]
     pub fn mix(to: Register, left: impl Into<Operand>, right: impl Into<Operand>) -> Self {
         Self::Compute { to, how: Arithmetic::Mix, left: left.into(), right: right.into(), width: 8 }
     }

@@ -50,6 +50,7 @@ impl State {
         self.lanes.clear();
     }
 
+    #[inline]
     pub fn get(&self, operand: impl Into<Operand>) -> Value {
         match operand.into() {
             Operand::Register(register) => {
@@ -64,6 +65,7 @@ impl State {
         }
     }
 
+    #[inline]
     pub fn set(&mut self, register: Register, value: Value) {
         let slot = match register.lane_index() {
             Some(index) => {
@@ -79,6 +81,7 @@ impl State {
         }
     }
 
+    #[inline]
     pub(super) fn address(&self, at: Address) -> Value {
         self.get(at.base).compute(Arithmetic::Add, Value::Constant(at.offset))
     }

@@ -32,29 +32,35 @@ pub enum Value {
     Preserved,
 }
 
+#[inline]
 pub fn truncate(value: u64, width: u8) -> u64 {
     if width >= 8 { value } else { value & ((1 << (8 * width)) - 1) }
 }
 
+#[inline]
 pub fn sign_extend(value: u64, width: u8) -> i64 {
     let unused = 64 - 8 * u32::from(width.clamp(1, 8));
     (value << unused).cast_signed() >> unused
 }
 
 impl Value {
+    #[inline]
     pub fn constant(self) -> Option<u64> {
         if let Self::Constant(value) = self { Some(value) } else { None }
     }
 
+    #[inline]
     pub fn on_stack(self) -> Option<u64> {
         if let Self::Stack(address) = self { Some(address) } else { None }
     }
 
+    #[inline]
     pub fn origin(self) -> Option<Origin> {
         if let Self::Passed(origin) | Self::Derived(origin) = self { Some(origin) } else { None }
     }
 
     /// The `width` bytes that start `offset` bytes in.
+    #[inline]
     pub fn part(self, offset: u64, width: u8) -> Self {
         match self {
             _ if offset == 0 && width >= 8 => self,
@@ -67,6 +73,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn mix(self, other: Self) -> Self {
         match (self.origin(), other.origin()) {
             (Some(one), Some(other)) if one != other => Self::Derived(Origin::Unsure),
@@ -74,6 +81,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn compute(self, how: Arithmetic, right: Self) -> Self {
         use Arithmetic::{Add, And, Mix, Or, ShiftLeft, ShiftRight, SignExtend, Subtract, Xor};
         match (self, how, right) {

@@ -100,8 +100,11 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline]
     pub fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix.as_bytes()).map(|rest| self.rest = rest).is_some()
+        // Nearly every try fails at the first letter.
+        self.rest.first() == prefix.as_bytes().first()
+            && self.rest.strip_prefix(prefix.as_bytes()).map(|rest| self.rest = rest).is_some()
     }
 
     fn expect(&mut self, prefix: &str) -> Option<()> {

@@ -6,9 +6,11 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-
-use super::record::{FrameUse, Launch, Setup};
+use super::{
+    neighbour::Neighbours,
+    origins::Origins,
+    record::{FrameUse, Launch, Setup},
+};
 use crate::analysis::launch::{
     machine::{Abi, Cell, LargeArguments, SAME_FRAME, Stored, Value},
     size::{Passed, SizeRange, Stores},
@@ -17,8 +19,8 @@ use crate::analysis::launch::{
 /// Every stack argument takes a multiple of this.
 const SLOT: u64 = 8;
 /// Padding between members is shorter than this.
-const MAX_GAP: u64 = 64;
-/// Padding before a member that only its place ties to the object is shorter than this.
+const MAX_GAP: u64 = 128;
+/// Padding before a member that only its place ties to the object is shorter than this, unless its bytes are nowhere else.
 const MAX_ALIGNMENT: u64 = 16;
 /// How many bytes must have been copied from one place before the rest of that copy counts as the same object.
 const LEAST_COPY: u64 = 16;
@@ -42,7 +44,9 @@ pub(super) fn measure(
     abi: &Abi,
 ) -> Vec<SiteArgument> {
     let mut objects = vec![launch.array, abi.entry_stack()];
-    objects.extend(launch.memory.from(0).iter().filter(|it| it.value == Value::Preserved).map(|it| it.address));
+    // A function that ends by jumping to the stub has restored its registers, and the stub's frame lies over them.
+    let saved = launch.memory.from(0).iter().filter(|cell| cell.value == Value::Preserved && !cell.read);
+    objects.extend(saved.map(|cell| cell.address));
     if let Some(setup) = &launch.setup {
         objects.extend(&setup.configuration);
         objects.extend(launch.arguments.iter().flatten());
@@ -57,15 +61,13 @@ pub(super) fn measure(
         let (cells, limit) = (launch.memory.from(start), start.saturating_add(room_at(start).unwrap_or(SAME_FRAME)));
         cells.get(..cells.partition_point(|cell| cell.address < limit)).unwrap_or_default()
     };
-    // The places of each value in the structures. A temporary that a structure was copied from has the same values.
-    let mut places = HashMap::<Value, Vec<u64>>::default();
+    let mut origins = Origins::default();
     for (address, (_, known)) in launch.arguments.iter().zip(from_stub) {
-        if let Some(start) = address.filter(|_| known.max.is_none_or(|max| max > SLOT)) {
-            for cell in cells_at(start) {
-                places.entry(cell.value).or_default().push(cell.address);
-            }
+        if let Some(start) = *address {
+            origins.add(start, cells_at(start), known.max);
         }
     }
+    origins.sort();
 
     let mut arguments = Vec::new();
     for (address, &(passed, known)) in launch.arguments.iter().zip(from_stub) {
@@ -76,12 +78,23 @@ pub(super) fn measure(
         let room = room_at(start);
         let mut argument = SiteArgument { size: SizeRange { min: 0, max: room }, stores: None };
         if let Some(setup) = launch.setup.as_ref().filter(|_| !known.is_exact()) {
-            let limit = start.saturating_add(room.unwrap_or(SAME_FRAME));
             let is_outgoing = passed == Passed::OnStack && setup.calls_stub;
-            let object =
-                Object { start, limit, is_outgoing, cells: cells_at(start), places: &places, setup, frame, abi };
+            let (limit, cells) = (start.saturating_add(room.unwrap_or(SAME_FRAME)), cells_at(start));
+            let object = Object { start, limit, is_outgoing, cells, origins: &origins, setup, frame, abi };
             argument.size = argument.size.intersect(object.size(passed, known));
-            argument.stores = object.stores();
+
+            let mut end = argument.size.intersect(known).max.map_or(limit, |max| start + max);
+            if passed == Passed::ByReference || !setup.calls_stub {
+                let copied_on = origins.copied_to_others(start..limit);
+                let neighbours = Neighbours { place: start..limit, cells, copied_on: &copied_on, setup, frame };
+                if let Some(nearest) = neighbours.nearest() {
+                    argument.size = argument.size.intersect(SizeRange { min: 0, max: Some(nearest - start) });
+                    end = end.min(nearest);
+                }
+                end = neighbours.end_of_stores(end).unwrap_or(end);
+            }
+            let cells = cells.get(..cells.partition_point(|cell| cell.address < end)).unwrap_or_default();
+            argument.stores = Object { limit: end, cells, ..object }.stores();
         }
         arguments.push(argument);
     }
@@ -95,7 +108,7 @@ struct Object<'a> {
     /// Whether it is among the stack arguments of a call of the stub.
     is_outgoing: bool,
     cells: &'a [Cell],
-    places: &'a HashMap<Value, Vec<u64>>,
+    origins: &'a Origins,
     setup: &'a Setup,
     frame: &'a FrameUse,
     abi: &'a Abi,
@@ -110,9 +123,9 @@ impl Object<'_> {
                 let is_word =
                     self.abi.large_arguments == LargeArguments::ByReference || known.max.is_some_and(|max| max <= SLOT);
                 let max = if is_word { self.size_of_a_word() } else { None };
-                SizeRange { min: self.least_size(), max: max.or_else(|| self.room_before_older_object()) }
+                SizeRange { min: self.least_size(), max }
             }
-            Passed::ByReference => SizeRange { min: self.least_size(), max: self.room_before_older_object() },
+            Passed::ByReference => SizeRange { min: self.least_size(), max: None },
         }
     }
 
@@ -204,23 +217,27 @@ impl Object<'_> {
         let own = cell.address..self.limit;
         // Constants go straight to their place, unless it is among the stack arguments.
         let is_direct = cell.value.constant().is_some() && !self.setup.calls_stub;
-        let may_be_temporary =
-            !is_direct && self.places.get(&cell.value).into_iter().flatten().any(|place| !own.contains(place));
-        cell.address - last.end() < alignment
-            && !may_be_spill
-            && !may_be_temporary
-            && !self.is_taken_between(last, cell)
+        let may_be_temporary = !is_direct && self.origins.is_in_structure_outside(cell.value, own);
+        let is_near = cell.address - last.end() < alignment && !may_be_spill && !may_be_temporary;
+        if self.is_taken_between(last, cell) {
+            // Code may take the address of a member only to store there.
+            return !self.frame.escapes(last.address + 1..self.limit) && self.is_only_copy(cell);
+        }
+        is_near || self.is_only_copy(cell)
+    }
+
+    /// Whether the launch copied these bytes here, and to no place before this in any argument. Empty and aligned
+    /// members leave wide gaps, but a temporary would have given its bytes to an argument.
+    fn is_only_copy(&self, cell: &Cell) -> bool {
+        let Some(source) = cell.source().filter(|_| !self.is_outgoing && cell.time > self.setup.start_time) else {
+            return false;
+        };
+        !self.origins.is_copied_outside(source, cell.address..self.limit)
     }
 
     /// Whether one call, which was given the object's address, made this store and the object's first.
     fn is_constructed(&self, cell: &Cell) -> bool {
-        let first = self.cells.first().map_or(0, |first| first.time);
-        self.setup.constructors.iter().any(|call| {
-            call.place.start == self.start
-                && call.place.contains(&cell.address)
-                && call.time.contains(&first)
-                && call.time.contains(&cell.time)
-        })
+        self.cells.first().is_some_and(|first| self.setup.constructs(self.start, first, cell))
     }
 
     /// An empty structure may be passed as one byte, however large its alignment makes it.
@@ -232,21 +249,8 @@ impl Object<'_> {
         let place = self.start..self.limit;
         let is_shown =
             |bytes: &Range<u64>| self.cells.iter().any(|cell| cell.address < bytes.end && bytes.end <= cell.end());
-        let mut writes = self.frame.writes(place.clone()).filter(|(_, site)| *site == Some(self.setup.site));
-        !self.frame.hides_writes(self.setup.site, place) && writes.all(|(bytes, _)| is_shown(bytes))
-    }
-
-    /// The distance to an object that was in use before the launch. That ends the argument, unless it is the rest of
-    /// something that had the argument's place then.
-    fn room_before_older_object(&self) -> Option<u64> {
-        let site = Some(self.setup.site);
-        let first = self.cells.first().filter(|it| it.address == self.start && it.time > self.setup.start_time)?;
-        let older = self.cells.iter().find(|cell| cell.time <= self.setup.start_time)?;
-        let place = first.address..older.address;
-        let is_own = self.frame.writes(place.clone()).all(|(_, by)| *by == site)
-            && self.frame.exposures(place).all(|by| by == site)
-            && self.frame.writes(older.address..older.end()).all(|(_, by)| *by != site);
-        (older.read && is_own && !self.frame.is_partial).then(|| older.address - self.start)
+        let mut writes = self.frame.writes(place.clone()).filter(|it| it.site == Some(self.setup.site));
+        !self.frame.hides_writes(self.setup.site, place) && writes.all(|it| is_shown(&it.bytes))
     }
 
     /// What an inlined stub gets in one register, it stores whole.
@@ -307,8 +311,8 @@ impl Object<'_> {
             return None;
         }
         // A store for another object may be taken for one of this, which only hides a fault.
-        let in_launch = self.frame.writes(self.start..self.limit).filter(|(_, site)| *site == Some(self.setup.site));
-        let last_new = in_launch.map(|(bytes, _)| bytes).max_by_key(|bytes| bytes.end)?;
+        let in_launch = self.frame.writes(self.start..self.limit).filter(|it| it.site == Some(self.setup.site));
+        let last_new = in_launch.map(|it| &it.bytes).max_by_key(|bytes| bytes.end)?;
         // Older cells count too, up to where another object may start.
         let end = self.frame.next_taken(last_new.start).unwrap_or(u64::MAX);
         let cells = self.cells.get(..self.cells.partition_point(|cell| cell.address < end))?;

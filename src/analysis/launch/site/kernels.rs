@@ -6,14 +6,16 @@ use foldhash::{HashMap, HashSet};
 
 use crate::analysis::launch::size::{Passed, SizeRange};
 
+/// By handle: what the stub shows of the arguments, for each kernel of which more is to be learnt.
+pub type Wanted = HashMap<u64, Vec<(Passed, SizeRange)>>;
+
 /// The registered kernels of a file.
 #[derive(Default)]
 pub struct Kernels {
     handles: HashSet<u64>,
     /// The handle of every stub.
     stubs: HashMap<u64, u64>,
-    /// By handle: what the stub shows of the arguments, for each kernel of which more is to be learnt.
-    wanted: HashMap<u64, Vec<(Passed, SizeRange)>>,
+    wanted: Wanted,
     /// From the lowest handle to the highest, which spares most numbers a search.
     span: Option<RangeInclusive<u64>>,
 }
@@ -26,10 +28,11 @@ impl Kernels {
         self.stubs.insert(stub, handle);
     }
 
-    pub fn want(&mut self, wanted: HashMap<u64, Vec<(Passed, SizeRange)>>) {
+    pub fn want(&mut self, wanted: Wanted) {
         self.wanted = wanted;
     }
 
+    #[inline]
     pub(super) fn is_handle(&self, number: u64) -> bool {
         self.span.as_ref().is_some_and(|span| span.contains(&number)) && self.handles.contains(&number)
     }
@@ -38,8 +41,8 @@ impl Kernels {
         self.wanted.get(&handle).map(Vec::as_slice)
     }
 
-    pub(super) fn any_wanted(&self, test: impl Fn(u64) -> bool) -> bool {
-        self.wanted.keys().copied().any(test)
+    pub(super) fn wants_any(&self, handles: &[u64]) -> bool {
+        handles.iter().any(|handle| self.wanted.contains_key(handle))
     }
 
     pub(super) fn handle_of_stub(&self, address: u64) -> Option<u64> {

@@ -6,23 +6,26 @@
 
 mod extent;
 mod kernels;
+mod neighbour;
+mod origins;
 mod record;
+mod survey;
 mod walk;
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
 pub(super) use extent::SiteArgument;
 use foldhash::{HashMap, HashSet};
-pub(super) use kernels::Kernels;
+pub(super) use kernels::{Kernels, Wanted};
 use rayon::prelude::*;
+use survey::{Launcher, Survey, Surveyor};
 use walk::{Reach, Walked, Walker};
 
 use super::{
-    calls::{self, Callee, Callees},
+    calls,
     image::{Functions, Image, Import},
     machine::{Abi, Call, Sought},
 };
-use crate::base::bytes;
 
 /// The steps that a function gets for each byte of its code. Few take more than one.
 const STEPS_PER_BYTE: u64 = 16;
@@ -42,8 +45,11 @@ pub(super) struct Launchers<'a> {
     image: &'a Image<'a>,
     abi: &'static Abi,
     functions: Functions<'a>,
-    /// Each function that has a launch, with the kernels that it launches, or none if it may launch any.
-    known: Vec<(Range<u64>, Vec<u64>)>,
+    known: Vec<Launcher>,
+    /// The functions that may choose a kernel for one of those.
+    choosers: HashSet<u64>,
+    /// The functions that call one which is handed its kernel.
+    callers: OnceLock<Vec<(Range<u64>, Survey)>>,
     /// Where the launches begin that no unwind table puts in a function.
     outside: Vec<u64>,
 }
@@ -52,64 +58,72 @@ impl<'a> Launchers<'a> {
     pub fn find(image: &'a Image<'a>, abi: &'static Abi, kernels: &Kernels) -> Self {
         let functions = image.functions();
         let is_start = |target| image.import_at(target) == Some(Import::PushCallConfiguration);
-        let is_launch = |target| is_start(target) || image.import_at(target) == Some(Import::LaunchKernel);
+        // A function may call the runtime through a register, and then only its call of a stub shows.
+        let is_launch = |target| match image.import_at(target) {
+            Some(import) => matches!(import, Import::PushCallConfiguration | Import::LaunchKernel),
+            None => kernels.handle_of_stub(target).is_some(),
+        };
         let calls = calls::find(image, abi, Sought::Calls, is_launch);
         let (mut launchers, outside) = callers(image, &functions, &calls);
         launchers.retain(|function| kernels.handle_of_stub(function.start).is_none());
 
-        let with_names = |callees: &mut Callees, function: Range<u64>| {
-            let code = bytes::head(image.code(function.start).unwrap_or_default(), function.end - function.start);
-            let (mut named, mut launches, mut direct) = (Vec::new(), 0, 0);
-            (abi.find_calls)(image, function.start, code, 0..code.len(), Sought::Addresses, &mut |call| {
-                if let Callee::Function(address) = callees.at(call.target) {
-                    named.extend(kernels.named_by(address));
-                    launches += usize::from(is_start(address));
-                    let is_stub = kernels.handle_of_stub(address).is_some();
-                    direct += usize::from(is_stub || image.import_at(address) == Some(Import::LaunchKernel));
-                }
-            });
-            // A launch with no stub, called or inlined, goes through a pointer, to any kernel.
-            if launches > direct {
-                named.clear();
-            }
-            (function, named)
-        };
-        let known = launchers.into_par_iter().map_init(|| Callees::new(image, abi), with_names).collect();
+        let surveyor = || Surveyor::new(image, abi, &functions, kernels);
+        let known: Vec<_> = launchers.into_par_iter().map_init(surveyor, Surveyor::launcher).collect();
+        let choosers = known.iter().flat_map(|launcher| &launcher.choosers).copied().collect();
         let outside = outside.iter().filter(|call| is_start(call.target)).map(|call| call.next).collect();
-        Self { image, abi, functions, known, outside }
+        Self { image, abi, functions, known, choosers, callers: OnceLock::new(), outside }
     }
 
-    /// Reads the launches of the kernels that `kernels` wants.
-    pub fn read(&self, kernels: &Kernels) -> Sites {
-        let mut sites = Sites::default();
-        let walker = || Walker::new(self.image, self.abi, &self.functions, kernels, Reach::OwnCode);
+    /// Reads the launches of the kernels that `kernels` wants, in the functions that name them or call for their choice.
+    pub fn read(&mut self, kernels: &Kernels) -> Sites {
+        let (mut sites, reach) = (Sites::default(), Reach::Choosers(&self.choosers));
+        let walker = || Walker::new(self.image, self.abi, &self.functions, kernels, reach);
         let walked: Vec<_> = self.outside.par_iter().map_init(walker, |walker, at| walker.launch_from(*at)).collect();
         for walked in walked {
             add(&mut sites, walked);
         }
 
-        let may_launch =
-            |named: &[u64]| named.is_empty() || named.iter().any(|handle| kernels.wanted(*handle).is_some());
-        let functions = self.known.iter().filter(|(_, named)| may_launch(named)).map(|(function, _)| function.clone());
-        let indirect = self.walk(functions.collect(), kernels, Reach::OwnCode, &mut sites);
-        // A kernel that is launched through a pointer was chosen by a function that the launcher calls, or by its caller.
-        let indirect = self.walk(indirect, kernels, Reach::Callees, &mut sites);
-        if !indirect.is_empty() && kernels.any_wanted(|handle| !sites.contains_key(&handle)) {
-            let launchers: HashSet<u64> = indirect.iter().map(|function| function.start).collect();
-            let calls = calls::find(self.image, self.abi, Sought::Jumps, |target| launchers.contains(&target));
-            let (mut functions, outside) = callers(self.image, &self.functions, &calls);
-            // On Windows, no table lists a function that only sets a few registers and jumps.
-            for call in outside {
-                let aligned = call.next.saturating_sub(1) / FUNCTION_ALIGNMENT * FUNCTION_ALIGNMENT;
-                functions.extend([aligned..call.next, aligned.saturating_sub(FUNCTION_ALIGNMENT)..call.next]);
-            }
-            self.walk(functions, kernels, Reach::Launchers(&launchers), &mut sites);
+        let launchers = self.known.iter().filter(|it| it.has_others || kernels.wants_any(&it.kernels));
+        let indirect = self.walk(launchers.map(|it| it.function.clone()).collect(), kernels, reach, &mut sites);
+        for launcher in &mut self.known {
+            launcher.takes_kernel |= indirect.contains(&launcher.function.start);
         }
         sites
     }
 
-    /// Reads the launches of `functions`, and gives those of them that launch a kernel which they do not name.
-    fn walk(&self, functions: Vec<Range<u64>>, kernels: &Kernels, reach: Reach, sites: &mut Sites) -> Vec<Range<u64>> {
+    /// Reads the launches of those that are handed to a function which launches whatever it is given.
+    pub fn read_handed_down(&self, kernels: &Kernels) -> Sites {
+        let launchers: HashSet<u64> =
+            self.known.iter().filter(|it| it.takes_kernel && !it.has_chooser).map(|it| it.function.start).collect();
+        let callers = self.callers.get_or_init(|| self.callers_of(&launchers, kernels));
+        let callers = callers.iter().filter(|(_, survey)| survey.is_partial || kernels.wants_any(&survey.named));
+        let mut sites = Sites::default();
+        self.walk(
+            callers.map(|(function, _)| function.clone()).collect(),
+            kernels,
+            Reach::Launchers(&launchers),
+            &mut sites,
+        );
+        sites
+    }
+
+    fn callers_of(&self, launchers: &HashSet<u64>, kernels: &Kernels) -> Vec<(Range<u64>, Survey)> {
+        if launchers.is_empty() {
+            return Vec::new();
+        }
+        let calls = calls::find(self.image, self.abi, Sought::Jumps, |target| launchers.contains(&target));
+        let (mut functions, outside) = callers(self.image, &self.functions, &calls);
+        // On Windows, no table lists a function that only sets a few registers and jumps.
+        for call in outside {
+            let aligned = call.next.saturating_sub(1) / FUNCTION_ALIGNMENT * FUNCTION_ALIGNMENT;
+            functions.extend([aligned..call.next, aligned.saturating_sub(FUNCTION_ALIGNMENT)..call.next]);
+        }
+        let mut surveyor = Surveyor::new(self.image, self.abi, &self.functions, kernels);
+        functions.into_iter().map(|function| (function.clone(), surveyor.survey(&function))).collect()
+    }
+
+    /// Reads the launches of `functions`, and gives the start of each that launches a kernel which it does not name.
+    fn walk(&self, functions: Vec<Range<u64>>, kernels: &Kernels, reach: Reach, sites: &mut Sites) -> HashSet<u64> {
         let spare = SPARE_STEPS.min(SHARED_SPARE_STEPS / (functions.len() as u64 + 1));
         let walk = |walker: &mut Walker, function: &Range<u64>| {
             walker.function(
@@ -119,10 +133,10 @@ impl<'a> Launchers<'a> {
         };
         let walker = || Walker::new(self.image, self.abi, &self.functions, kernels, reach);
         let walked: Vec<_> = functions.par_iter().map_init(walker, walk).collect();
-        let mut indirect = Vec::new();
+        let mut indirect = HashSet::default();
         for (function, walked) in functions.into_iter().zip(walked) {
             if walked.launches_unknown_kernel {
-                indirect.push(function);
+                indirect.insert(function.start);
             }
             add(sites, walked);
         }

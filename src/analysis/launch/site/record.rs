@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::analysis::launch::machine::{Effect, Machine, Memory};
+use foldhash::HashMap;
+
+use crate::analysis::launch::machine::{Cell, Effect, Machine, Memory};
 
 /// AArch64 reaches far into a large frame in two additions, the first a multiple of this.
 const FAR_OFFSET: u64 = 4096;
@@ -14,11 +16,15 @@ pub(super) struct Setup {
     pub site: u64,
     /// How many calls deep the function with the launch is.
     pub depth: usize,
+    /// Whether that function was compiled with no optimization, so that every object has a place of its own.
+    pub is_unoptimized: bool,
     pub start_time: u32,
     /// How many branches on known conditions the path has passed.
     pub decisions: u32,
     /// The stack addresses that were read or handed on, and when. What was stored there before was not for the kernel.
     pub uses: Vec<(u64, u32)>,
+    /// Those that were read.
+    pub reads: Vec<(u64, u32)>,
     /// The calls that were followed with a stack address as their first argument, as those of constructors are.
     pub constructors: Vec<Constructor>,
     /// The addresses that the stub pops the configuration to.
@@ -39,11 +45,23 @@ pub(super) struct Constructor {
 }
 
 impl Setup {
+    /// Whether one call, which was given the address `object`, made both stores.
+    pub fn constructs(&self, object: u64, first: &Cell, cell: &Cell) -> bool {
+        self.constructors.iter().any(|call| {
+            call.place.start == object
+                && call.place.contains(&cell.address)
+                && call.time.contains(&first.time)
+                && call.time.contains(&cell.time)
+        })
+    }
+
     pub fn join(&mut self, other: Self) {
-        let shared = self.uses.iter().zip(&other.uses).take_while(|(own, other)| own == other).count();
-        self.uses.extend(other.uses.into_iter().skip(shared));
-        self.uses.sort_unstable_by_key(|(address, time)| (*time, *address));
-        self.uses.dedup();
+        for (own, other) in [(&mut self.uses, other.uses), (&mut self.reads, other.reads)] {
+            let shared = own.iter().zip(&other).take_while(|(own, other)| own == other).count();
+            own.extend(other.into_iter().skip(shared));
+            own.sort_unstable_by_key(|(address, time)| (*time, *address));
+            own.dedup();
+        }
         self.start_time = self.start_time.max(other.start_time);
         self.decisions = self.decisions.max(other.decisions);
         self.last_call_time = self.last_call_time.max(other.last_call_time);
@@ -66,6 +84,17 @@ pub(super) struct Launch {
     pub setup: Option<Setup>,
 }
 
+/// A use of some bytes of the frame.
+#[derive(PartialEq)]
+pub(super) struct Access {
+    /// An address that is handed to a function has one byte here, and one that is only indexed has none.
+    pub bytes: Range<u64>,
+    /// The launch that it is made in.
+    pub site: Option<u64>,
+    /// How many launches the walk had come to by then.
+    pub order: usize,
+}
+
 /// What all of a function does with its frame.
 #[derive(Default)]
 pub(super) struct FrameUse {
@@ -73,12 +102,16 @@ pub(super) struct FrameUse {
     reads: Vec<(u64, u64)>,
     /// The addresses that it takes. Every object that another function sees starts at one of these.
     taken: Vec<u64>,
+    /// The addresses that it hands on or stores.
+    escaped: Vec<u64>,
     /// The values of the stack pointer that were copied, and from which any object may be reached.
     bases: Vec<u64>,
-    /// Each write on any path, and the launch that it was made in.
-    writes: Vec<(Range<u64>, Option<u64>)>,
-    /// The addresses from which an unknown number of bytes may be written, and the launch that does so.
-    exposed: Vec<(u64, Option<u64>)>,
+    /// Each write on any path.
+    writes: Vec<Access>,
+    /// The addresses from which an unknown number of bytes may be written.
+    exposed: Vec<Access>,
+    /// For each launch, how many the walk had come to with it.
+    orders: HashMap<u64, usize>,
     /// The launches that may write anywhere.
     opaque_sites: Vec<u64>,
     /// Whether some of its code was not followed.
@@ -86,11 +119,17 @@ pub(super) struct FrameUse {
 }
 
 impl FrameUse {
+    #[inline]
     pub fn note(&mut self, effect: Effect, site: Option<u64>, machine: &Machine) {
         match effect {
             Effect::Read { address, width } => self.reads.push((address, address.saturating_add(width.into()))),
-            Effect::Wrote { address, width } => self.writes.push((address..address.saturating_add(width.into()), site)),
-            Effect::Indexed(address) => self.expose(address, site),
+            Effect::Wrote { address, width } => self.writes.push(self.access(address, width, site)),
+            Effect::Indexed(address) => {
+                self.taken.push(address);
+                self.escape(address);
+                self.exposed.push(self.access(address, 0, site));
+            }
+            Effect::Escaped(address) => self.escape(address),
             Effect::Unfollowed => self.lose_track(site),
             Effect::Pointed { base, from, to } => {
                 let stack = machine.stack_pointer().unwrap_or(0);
@@ -113,7 +152,25 @@ impl FrameUse {
     /// Notes an address that goes to code which is not followed.
     pub fn expose(&mut self, address: u64, site: Option<u64>) {
         self.taken.push(address);
-        self.exposed.push((address, site));
+        self.exposed.push(self.access(address, 1, site));
+    }
+
+    pub fn escape(&mut self, address: u64) {
+        self.escaped.push(address);
+    }
+
+    fn access(&self, address: u64, width: u8, site: Option<u64>) -> Access {
+        Access { bytes: address..address.saturating_add(width.into()), site, order: self.orders.len() }
+    }
+
+    pub fn begin_launch(&mut self, site: u64) {
+        let order = self.orders.len() + 1;
+        self.orders.entry(site).or_insert(order);
+    }
+
+    /// Every access of a lower order was walked before the launch at `site`.
+    pub fn order_of(&self, site: u64) -> Option<usize> {
+        self.orders.get(&site).copied()
     }
 
     pub fn lose_track(&mut self, site: Option<u64>) {
@@ -123,29 +180,35 @@ impl FrameUse {
     /// Prepares for the questions below.
     pub fn sort(&mut self) {
         self.taken.sort_unstable();
+        self.escaped.sort_unstable();
         self.reads.sort_unstable();
         self.reads.dedup();
-        self.writes.sort_unstable_by_key(|(bytes, site)| (bytes.start, bytes.end, *site));
-        self.writes.dedup();
-        self.exposed.sort_unstable();
+        for accesses in [&mut self.writes, &mut self.exposed] {
+            accesses.sort_unstable_by_key(|it| (it.bytes.start, it.bytes.end, it.site, it.order));
+            accesses.dedup();
+        }
         self.opaque_sites.sort_unstable();
     }
 
-    /// The writes that start in `place`, each with the launch that makes it.
-    pub fn writes(&self, place: Range<u64>) -> impl Iterator<Item = &(Range<u64>, Option<u64>)> {
-        let first = self.writes.partition_point(|(bytes, _)| bytes.start < place.start);
-        self.writes.iter().skip(first).take_while(move |(bytes, _)| bytes.start < place.end)
+    /// The writes that start in `place`.
+    pub fn writes(&self, place: Range<u64>) -> std::slice::Iter<'_, Access> {
+        within(&self.writes, place).iter()
     }
 
-    /// The launch, if any, in which each address in `place` goes to code that is not followed.
-    pub fn exposures(&self, place: Range<u64>) -> impl Iterator<Item = Option<u64>> {
-        let first = self.exposed.partition_point(|(address, _)| *address < place.start);
-        self.exposed.iter().skip(first).take_while(move |(address, _)| *address < place.end).map(|(_, site)| *site)
+    /// The addresses in `place` that go to code that is not followed.
+    pub fn exposures(&self, place: Range<u64>) -> std::slice::Iter<'_, Access> {
+        within(&self.exposed, place).iter()
     }
 
     /// Whether the launch at `site` may write to `place` in a way that is not recorded.
     pub fn hides_writes(&self, site: u64, place: Range<u64>) -> bool {
-        self.opaque_sites.binary_search(&site).is_ok() || self.exposures(place).any(|it| it == Some(site))
+        self.opaque_sites.binary_search(&site).is_ok() || self.exposures(place).any(|it| it.site == Some(site))
+    }
+
+    /// Whether an address in `place` may go to other code.
+    pub fn escapes(&self, place: Range<u64>) -> bool {
+        let first = self.escaped.get(self.escaped.partition_point(|address| *address < place.start));
+        self.is_partial || first.is_some_and(|address| *address < place.end)
     }
 
     /// The first address after `address` that is taken.
@@ -159,4 +222,9 @@ impl FrameUse {
         let mut near = self.reads.iter().skip(first).take_while(|(from, _)| *from < end);
         self.is_partial || near.any(|(_, to)| *to > start)
     }
+}
+
+fn within(sorted: &[Access], place: Range<u64>) -> &[Access] {
+    let [start, end] = [place.start, place.end].map(|address| sorted.partition_point(|it| it.bytes.start < address));
+    sorted.get(start..end).unwrap_or_default()
 }

@@ -17,8 +17,11 @@ const PAGE: u64 = 0x1000;
 pub const AAPCS: Abi = Abi {
     lowering: |image| Box::new(lower::ArmLowering(image)),
     find_calls,
+    references: |_| None,
     may_be_thunk: |_| true,
     is_handler: |_| false,
+    // A jump to the next instruction.
+    is_unoptimized: |code| code.as_chunks().0.iter().take(12).any(|word| u32::from_le_bytes(*word) == 0x1400_0001),
     patch,
     stack_pointer: Register(31),
     frame_pointer: Register(29),
@@ -49,18 +52,21 @@ fn find_calls(
     found: &mut dyn FnMut(Call),
 ) {
     let mut next = address.wrapping_add(within.start as u64);
+    // The operand of `adrp`, and of the `adr` that a linker makes of it.
+    let distance = |word: u32| i64::from(word.cast_signed() << 8 >> 13) << 2 | i64::from(word >> 29 & 3);
     // The page that `adrp` last put in each register.
     let mut pages = [None; 32];
     for word in code.get(within).unwrap_or_default().as_chunks().0 {
         let (word, here) = (u32::from_le_bytes(*word), next);
         next = next.wrapping_add(4);
-        if word >> 26 == 0b10_0101 || word >> 26 == 0b101 && sought == Sought::Jumps {
+        if word >> 26 == 0b10_0101 || word >> 26 == 0b101 && sought != Sought::Calls {
             found(Call { target: here.wrapping_add_signed((word.cast_signed() << 6 >> 4).into()), next });
         } else if word & 0x9f00_0000 == 0x9000_0000
             && let Some(page) = pages.get_mut((word % 32) as usize)
         {
-            let distance = i64::from(word.cast_signed() << 8 >> 13) << 2 | i64::from(word >> 29 & 3);
-            *page = Some((here & !(PAGE - 1)).wrapping_add_signed(distance << 12));
+            *page = Some((here & !(PAGE - 1)).wrapping_add_signed(distance(word) << 12));
+        } else if word & 0x9f00_0000 == 0x1000_0000 && sought == Sought::Addresses {
+            found(Call { target: here.wrapping_add_signed(distance(word)), next });
         } else if word & 0xffc0_0000 == 0xf940_0000
             && let Some(page) = pages.get_mut((word >> 5 & 31) as usize).and_then(Option::take)
             && let Some(target) = image.integer(page.wrapping_add(8 * u64::from(word >> 10 & 0xfff)), 8)

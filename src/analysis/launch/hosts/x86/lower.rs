@@ -80,14 +80,17 @@ impl Lowering for X86Lowering<'_> {
     }
 }
 
+#[inline]
 pub(super) fn general(register: X86) -> Option<Register> {
     register.is_gpr().then(|| u16::try_from(register.full_register().number()).ok().map(Register))?
 }
 
+#[inline]
 fn is_high_byte(register: X86) -> bool {
     matches!(register, X86::AH | X86::BH | X86::CH | X86::DH)
 }
 
+#[inline]
 pub(super) fn vector(register: X86) -> Option<u8> {
     register.is_vector_register().then(|| u8::try_from(register.number()).ok())?
 }
@@ -227,6 +230,7 @@ impl Emitter<'_> {
         Some(())
     }
 
+    #[inline]
     pub(super) fn address(&mut self) -> Address {
         let instruction = self.instruction;
         let register = |register: X86| match register {
@@ -250,6 +254,7 @@ impl Emitter<'_> {
         Address { base, offset: instruction.memory_displacement64() }
     }
 
+    #[inline]
     fn width(&self, operand: u32) -> Option<u8> {
         let size = match self.instruction.op_kind(operand) {
             OpKind::Register => self.instruction.op_register(operand).size(),
@@ -260,6 +265,7 @@ impl Emitter<'_> {
     }
 
     /// An integer operand. One in memory is loaded into `scratch`.
+    #[inline]
     pub(super) fn read(&mut self, operand: u32, scratch: Register) -> Option<Operand> {
         let register = self.instruction.op_register(operand);
         Some(match self.instruction.op_kind(operand) {
@@ -275,6 +281,7 @@ impl Emitter<'_> {
     }
 
     /// Writes the low `width` bytes of `from` to the first operand.
+    #[inline]
     pub(super) fn write(&mut self, from: Operand, width: u8) -> Option<()> {
         let room = self.width(0)?;
         let op = if self.instruction.op0_kind() == OpKind::Memory {

@@ -5,11 +5,12 @@ mod vector;
 
 use std::ops::Range;
 
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
 use object::{RelocationFlags, RelocationKind, elf};
 
 use crate::analysis::launch::{
     image::{Fixup, Image, write_field},
-    machine::{Abi, Call, LargeArguments, Register, Sought},
+    machine::{Abi, Call, LargeArguments, Reference, Register, Sought},
 };
 
 const RCX: Register = Register(1);
@@ -21,9 +22,11 @@ const RDI: Register = Register(7);
 pub const SYSTEM_V: Abi = Abi {
     lowering: |image| Box::new(lower::X86Lowering::new(image)),
     find_calls,
+    references,
     // A jump, perhaps after `endbr64`.
     may_be_thunk: |code| matches!(code, [0xff, 0x25, ..] | [0xe9, ..] | [0xf3, 0x0f, 0x1e, 0xfa, 0xff | 0xf2, ..]),
     is_handler: |_| false,
+    is_unoptimized,
     patch,
     stack_pointer: RSP,
     frame_pointer: RBP,
@@ -61,8 +64,9 @@ pub const MICROSOFT: Abi = Abi {
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
-/// The second byte of `call [rip + disp32]`.
-const THROUGH_SLOT: u8 = 0x15;
+/// The second bytes of `call [rip + disp32]` and `jmp [rip + disp32]`.
+const CALL_SLOT: u8 = 0x15;
+const JUMP_SLOT: u8 = 0x25;
 const LEA: u8 = 0x8d;
 const MOV: u8 = 0x8b;
 
@@ -80,24 +84,54 @@ fn find_calls(
         let next = address.wrapping_add(operand as u64 + 4);
         Some(Call { target: next.wrapping_add_signed(displacement.into()), next })
     };
-    let (second, third) = match sought {
-        Sought::Calls => (CALL, THROUGH_SLOT),
-        Sought::Jumps => (JUMP, THROUGH_SLOT),
-        Sought::Addresses => (LEA, MOV),
+    let pairs: &[[u8; 2]] = match sought {
+        Sought::Calls => &[[CALL, CALL_SLOT]],
+        Sought::Jumps => &[[CALL, CALL_SLOT], [JUMP, JUMP_SLOT]],
+        Sought::Addresses => &[[CALL, CALL_SLOT], [JUMP, JUMP_SLOT], [LEA, MOV]],
     };
-    let start = within.start;
-    for at in memchr::memchr3_iter(CALL, second, third, code.get(within).unwrap_or_default()) {
+    let (start, searched) = (within.start, code.get(within).unwrap_or_default());
+    for at in pairs.iter().flat_map(|[one, other]| memchr::memchr2_iter(*one, *other, searched)) {
         let at = start + at;
         let load = |slot: Call| Some(Call { target: image.integer(slot.target, 8)?, ..slot });
         let call = match code.get(at..).unwrap_or_default() {
             [CALL | JUMP, ..] => relative(at + 1),
-            [THROUGH_SLOT, ..] if code.get(at.wrapping_sub(1)) == Some(&0xff) => relative(at + 1).and_then(load),
+            [CALL_SLOT | JUMP_SLOT, ..] if code.get(at.wrapping_sub(1)) == Some(&0xff) => {
+                relative(at + 1).and_then(load)
+            }
             [LEA, operand, ..] if operand & 0xc7 == 5 => relative(at + 2),
             [MOV, operand, ..] if operand & 0xc7 == 5 => relative(at + 2).and_then(load),
             _ => None,
         };
         if let Some(call) = call {
             found(call);
+        }
+    }
+}
+
+/// Optimized code has `test eax, eax` for `cmp eax, 0`.
+fn is_unoptimized(code: &[u8]) -> bool {
+    let mut instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter().take(12);
+    instructions.find(|it| matches!(it.mnemonic(), Mnemonic::Cmp | Mnemonic::Test)).is_some_and(|it| {
+        it.mnemonic() == Mnemonic::Cmp && it.op0_register().is_gpr32() && it.try_immediate(1).is_ok_and(|it| it == 0)
+    })
+}
+
+fn references(code: &[u8]) -> Option<Vec<Reference>> {
+    let (mut decoder, mut found) = (Decoder::new(64, code, DecoderOptions::NONE), Vec::new());
+    loop {
+        let start = decoder.position();
+        let instruction = decoder.decode();
+        let (next, fields) = (decoder.position(), decoder.get_constant_offsets(&instruction));
+        if instruction.is_ip_rel_memory_operand() {
+            found.push(Reference { field: start + fields.displacement_offset(), next });
+        } else if instruction.is_call_near() {
+            found.push(Reference { field: next.checked_sub(size_of::<i32>())?, next });
+        }
+        match instruction.flow_control() {
+            FlowControl::Next | FlowControl::Call | FlowControl::IndirectCall => {}
+            // The branch is the check of the stack guard, at which a run stops.
+            FlowControl::Return | FlowControl::ConditionalBranch if next == code.len() => return Some(found),
+            _ => return None,
         }
     }
 }

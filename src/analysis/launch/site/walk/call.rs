@@ -16,10 +16,16 @@ const CALL_STEPS: u64 = 12_000;
 impl Walker<'_> {
     /// Makes a call that returns to `next`. Gives whether the machine's path goes on from there.
     pub(super) fn call(&mut self, paths: &mut Paths, target: Value, next: u64) -> bool {
-        if paths.depth == 0 {
+        // Outlined code may be a part of the prologue.
+        let is_outlined =
+            target.constant().is_some_and(|it| matches!(self.callees.at(it), Callee::Outlined { then: None }));
+        if paths.depth == 0 && !is_outlined {
             self.note_body(self.machine.abi.return_address_size);
         }
-        let Value::Constant(target) = target else {
+        // A number that leads to no code is left from before a call that was passed over.
+        let image = self.machine.image;
+        let Some(target) = target.constant().filter(|it| image.code(*it).is_some() || image.import_at(*it).is_some())
+        else {
             // The first unknown function that a launch calls is taken for its stub.
             if self.purpose.setup.as_ref().is_some_and(|setup| setup.depth == paths.depth) {
                 self.purpose = Purpose::default();
@@ -55,8 +61,7 @@ impl Walker<'_> {
         let is_wanted = match self.reach {
             // A callee that is not given the address of an object does not build it.
             _ if is_in_launch => !self.stack_arguments().is_empty(),
-            Reach::OwnCode => false,
-            Reach::Callees => paths.depth < 2,
+            Reach::Choosers(choosers) => choosers.contains(&function),
             Reach::Launchers(launchers) => self.purpose.kernel.is_some() && launchers.contains(&function),
         };
         is_wanted && paths.depth < MAX_DEPTH && !self.fruitless.contains(&(function, is_in_launch))
@@ -67,6 +72,9 @@ impl Walker<'_> {
         let (before, launches) = (self.copy_path(), self.launches.len());
         let was_in_launch = self.purpose.setup.is_some();
         let pointers = self.stack_arguments();
+        if !is_outlined {
+            pointers.iter().for_each(|address| self.frame.escape(*address));
+        }
         let object = self.machine.argument(0).on_stack();
         let place = object.map(|start| start..pointers.into_iter().filter(|it| *it > start).min().unwrap_or(u64::MAX));
         let kept = self.machine.steps.saturating_sub(CALL_STEPS);
@@ -157,6 +165,8 @@ impl Walker<'_> {
         self.frame.lose_track(self.site());
         self.launches_unknown_kernel |= self.purpose.setup.is_some();
         if paths.depth == 0 && self.machine.stack_pointer() != Some(self.machine.abi.entry_stack()) {
+            // A call may come before the frame is complete, as a profiler's does. The cases of a `switch` have this one.
+            self.body.take_if(|body| Some(body.stack_pointer) > self.machine.stack_pointer());
             self.note_body(0);
         }
     }
@@ -193,12 +203,18 @@ impl Walker<'_> {
                 let new = state.memory.from(lowest).iter().filter(|cell| cell.time > setup.start_time);
                 handed_on.extend(new.filter_map(|cell| cell.value.on_stack()));
             }
-            setup.uses.extend(handed_on.iter().map(|address| (*address, state.time)));
+            let used = handed_on.iter().filter(|address| self.copied_to != Some(**address));
+            setup.uses.extend(used.map(|address| (*address, state.time)));
             setup.last_call_time = state.time;
         }
         for address in handed_on {
             self.frame.expose(address, self.site());
+            // On AArch64, what `memcpy` has returned looks like the first argument of the next call.
+            if self.copied_to != Some(address) {
+                self.frame.escape(address);
+            }
         }
+        self.copied_to = None;
         self.machine.skip_call(Value::Unknown);
     }
 
@@ -211,10 +227,19 @@ impl Walker<'_> {
                 if !self.visit(paths, next.wrapping_sub(1)) {
                     return false;
                 }
+                self.frame.begin_launch(next);
                 let time = self.machine.state.time;
                 // Outlined code starts a launch for its caller.
                 let depth = paths.depth - usize::from(paths.depth > 0 && next == paths.return_address);
-                let setup = Setup { site: next, depth, start_time: time, last_call_time: time, ..Setup::default() };
+                let is_unoptimized = self.machine.image.code(next).is_some_and(self.machine.abi.is_unoptimized);
+                let setup = Setup {
+                    site: next,
+                    depth,
+                    is_unoptimized,
+                    start_time: time,
+                    last_call_time: time,
+                    ..Setup::default()
+                };
                 (self.purpose.setup, result) = (Some(setup), Value::Constant(0));
             }
             Import::PopCallConfiguration => {
@@ -235,9 +260,10 @@ impl Walker<'_> {
                     return false;
                 }
                 self.note_effects(paths);
-                result = to;
+                (result, self.copied_to) = (to, to.on_stack());
             }
             Import::LaunchKernel => self.launch(),
+            Import::NeverReturns => return false,
             _ => {
                 self.pass_over();
                 return true;

@@ -35,9 +35,8 @@ const UNKNOWN_FRAME: u64 = CALLER_STACK - 4 * SAME_FRAME;
 /// Which calls outside a launch are followed.
 #[derive(Clone, Copy)]
 pub enum Reach<'a> {
-    OwnCode,
-    /// Any, since one may choose the kernel.
-    Callees,
+    /// Those of these functions, which may choose the kernel.
+    Choosers(&'a HashSet<u64>),
     /// Those of these functions, which are told what to launch.
     Launchers(&'a HashSet<u64>),
 }
@@ -115,6 +114,8 @@ pub struct Walker<'a> {
     frame: FrameUse,
     launches: Vec<Launch>,
     launches_unknown_kernel: bool,
+    /// Where the last call copied to, if it was of `memcpy`.
+    copied_to: Option<u64>,
     /// The callees that were followed in vain, and whether that was inside a launch.
     fruitless: HashSet<(u64, bool)>,
 }
@@ -140,6 +141,7 @@ impl<'a> Walker<'a> {
             frame: FrameUse::default(),
             launches: Vec::new(),
             launches_unknown_kernel: false,
+            copied_to: None,
             fruitless: HashSet::default(),
         }
     }
@@ -193,7 +195,7 @@ impl<'a> Walker<'a> {
         }
         // A result must not depend on which functions this walker had before.
         self.fruitless.clear();
-        (self.purpose, self.body) = (Purpose::default(), None);
+        (self.purpose, self.body, self.copied_to) = (Purpose::default(), None, None);
         Walked { launches, launches_unknown_kernel: mem::take(&mut self.launches_unknown_kernel) }
     }
 
@@ -335,8 +337,15 @@ impl<'a> Walker<'a> {
     }
 
     fn note_effects(&mut self, paths: &mut Paths) {
-        // What a stub does is known, and says nothing of its caller's objects.
-        if self.purpose.setup.as_ref().is_some_and(|setup| setup.calls_stub) {
+        // What a stub does is known. It says nothing of its caller's objects, but for those that it copies from.
+        if let Some(setup) = self.purpose.setup.as_mut().filter(|setup| setup.calls_stub) {
+            for effect in &self.machine.effects {
+                if let Effect::Read { address, .. } = effect
+                    && setup.reads.len() < MAX_USES
+                {
+                    setup.reads.push((*address, self.machine.state.time));
+                }
+            }
             return;
         }
         let mut index = 0;
@@ -344,9 +353,11 @@ impl<'a> Walker<'a> {
             index += 1;
             self.frame.note(effect, self.site(), &self.machine);
             match (effect, &mut self.purpose.setup) {
-                (Effect::Read { address, .. } | Effect::Indexed(address), Some(setup)) => {
-                    setup.uses.push((address, self.machine.state.time))
+                (Effect::Read { address, .. }, Some(setup)) => {
+                    setup.uses.push((address, self.machine.state.time));
+                    setup.reads.push((address, self.machine.state.time));
                 }
+                (Effect::Indexed(address), Some(setup)) => setup.uses.push((address, self.machine.state.time)),
                 (Effect::Constant(value), _) if self.kernels.is_handle(value) => {
                     self.purpose.kernel = self.kernels.wanted(value).map(|_| value);
                 }
