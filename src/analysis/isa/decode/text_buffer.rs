@@ -14,13 +14,25 @@ pub(super) fn padded<const N: usize>(ascii: &[u8]) -> Option<[u8; N]> {
 }
 
 #[inline]
-fn digit(value: u64) -> u8 {
-    b"0123456789abcdef".get((value & 15) as usize).copied().unwrap_or_default()
+const fn digit(value: u64) -> u8 {
+    let value = (value & 15) as u8;
+    if value < 10 { b'0' + value } else { b'a' + value - 10 }
 }
+
+/// Each byte in hexadecimal.
+#[expect(clippy::indexing_slicing, reason = "the compiler evaluates it")]
+static PAIRS: [[u8; 2]; 256] = {
+    let (mut pairs, mut byte) = ([[0; 2]; 256], 0);
+    while byte < pairs.len() {
+        pairs[byte] = [digit(byte as u64 >> 4), digit(byte as u64)];
+        byte += 1;
+    }
+    pairs
+};
 
 #[inline]
 fn pair(byte: u8) -> [u8; 2] {
-    [digit((byte >> 4).into()), digit(byte.into())]
+    PAIRS.get(usize::from(byte)).copied().unwrap_or_default()
 }
 
 impl TextBuffer {
@@ -103,7 +115,8 @@ impl TextBuffer {
             return self.push_digits(value);
         }
         let [low, middle, high, ..] = value.to_le_bytes();
-        self.0.extend_from_slice([pair(high), pair(middle), pair(low)].as_flattened());
+        let [high, middle, low] = [high, middle, low].map(|byte| u64::from(u16::from_le_bytes(pair(byte))));
+        self.push_padded(&(high | middle << 16 | low << 32).to_le_bytes(), 6);
     }
 
     /// With `0x`.
@@ -113,9 +126,12 @@ impl TextBuffer {
     }
 
     fn push_digits(&mut self, value: u64) {
-        for place in (0..=value.checked_ilog2().unwrap_or(0) / 4).rev() {
-            self.push(digit(value >> (place * 4)));
+        let count = value.checked_ilog2().unwrap_or(0) / 4 + 1;
+        let mut digits = [0; 16];
+        for (two, byte) in digits.as_chunks_mut().0.iter_mut().zip((value << (64 - 4 * count)).to_be_bytes()) {
+            *two = pair(byte);
         }
+        self.push_padded(&digits, count as usize);
     }
 }
 

@@ -84,7 +84,7 @@ impl Instruction {
             return self.write_and_keep(part, kept, out);
         }
         let text = (u128::from(second) << 64 | u128::from(first)).to_le_bytes();
-        out.push_padded(&text, text[LONGEST].into());
+        out.push_padded(&text, (second >> 56) as usize);
     }
 
     #[inline(never)]
