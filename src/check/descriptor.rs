@@ -105,9 +105,8 @@ impl KernelCheck<'_> {
             let message = "the descriptor gives a larger kernarg size than the metadata";
             self.disagree(Rule::ImpreciseMetadata, message, descriptor.kernarg_size(), size);
         }
-        if let Some(scratch) =
-            Some(descriptor.private_segment_fixed_size()).filter(|size| *size > 0 && !descriptor.enables_scratch())
-        {
+        let scratch = descriptor.private_segment_fixed_size();
+        if scratch > 0 && !descriptor.enables_scratch() {
             let message = "the kernel needs scratch memory, and its descriptor does not enable it";
             self.report(Rule::DescriptorMismatch, message, &format!("{scratch} bytes"));
         }

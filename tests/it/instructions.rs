@@ -121,7 +121,8 @@ fn a_kernel_tells_the_arguments_it_uses_and_what_another_processor_would_misread
     let object = CodeObject::parse(&bytes).unwrap();
     let (metadata, symbols) = (object.metadata().unwrap(), object.symbols().unwrap());
     let code = Program::new(&object, &symbols).unwrap().kernel(&metadata.kernels[0]).unwrap();
-    assert_eq!(code.used_arguments(), vec![24..28; 1]);
+    let used: Vec<_> = code.functions[0].argument_uses.iter().map(|used| used.bytes.clone()).collect();
+    assert_eq!(used, vec![24..28; 1]);
     assert!(code.misread_by(Decoder::new("gfx900", 64).unwrap()).is_empty());
     assert!(code.misread_by(Decoder::new("gfx1030", 64).unwrap()).contains_key("s_load_dwordx8"));
 }

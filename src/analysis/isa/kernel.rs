@@ -1,6 +1,6 @@
 //! A kernel together with everything that it calls.
 
-use std::{collections::BTreeMap, fmt, ops::Range, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
@@ -148,23 +148,6 @@ impl KernelCode<'_> {
     /// The instruction at `address`.
     pub fn instruction_at(&self, address: u64) -> Option<Instruction> {
         self.functions.iter().find_map(|function| function.decoder.decode(function.code_at(address)))
-    }
-
-    /// The bytes of the argument segment that it surely loads and then uses, in order, merged where they touch.
-    ///
-    /// Loads at an offset that is computed at run time, and those made by callees, are not seen.
-    pub fn used_arguments(&self) -> Vec<Range<u64>> {
-        let mut uses: Vec<_> =
-            self.functions.iter().flat_map(|function| &function.argument_uses).map(|used| used.bytes.clone()).collect();
-        uses.sort_unstable_by_key(|bytes| bytes.start);
-        let mut merged: Vec<Range<u64>> = Vec::new();
-        for bytes in uses {
-            match merged.last_mut() {
-                Some(last) if bytes.start <= last.end => last.end = last.end.max(bytes.end),
-                _ => merged.push(bytes),
-            }
-        }
-        merged
     }
 
     /// Its mnemonics that `other` lacks, each with `None`, or reads as another instruction, each with that one's.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::{
     Result,
+    base::bytes,
     format::code_object::{CodeObject, Section, Symbol, SymbolKind, Symbols},
 };
 
@@ -16,16 +17,12 @@ pub struct Layout<'a> {
     pub(super) relocatable: bool,
 }
 
-fn offset_in(object: &CodeObject<'_>, part: &[u8]) -> u64 {
-    part.as_ptr().addr().wrapping_sub(object.data().as_ptr().addr()) as u64
-}
-
 /// The address that a [`Layout`] gives a symbol.
 pub(super) fn address_of(object: &CodeObject<'_>, symbol: &Symbol<'_>) -> Option<u64> {
     if !object.header().relocatable {
         return Some(symbol.address);
     }
-    Some(offset_in(object, object.symbol_data(symbol).ok()?))
+    Some(bytes::offset_in(object.data(), object.symbol_data(symbol).ok()?))
 }
 
 impl<'a> Layout<'a> {
@@ -33,7 +30,7 @@ impl<'a> Layout<'a> {
         let relocatable = object.header().relocatable;
         let mut sections = Vec::new();
         for section in object.sections()? {
-            let address = if relocatable { offset_in(object, section.data) } else { section.address };
+            let address = if relocatable { bytes::offset_in(object.data(), section.data) } else { section.address };
             let is_loaded = address != 0 || section.executable;
             if is_loaded && address.checked_add(section.data.len() as u64).is_some_and(|end| end < u32::MAX.into()) {
                 sections.push(Section { address, ..section });

@@ -14,6 +14,7 @@ use crate::{
     Artifact, Inputs, Location,
     base::words,
     check::{Examination, Fault, FileFaults, Rule},
+    format::host::Needs,
     io::input::{Dependencies, Input},
     model::artifact::Kind,
 };
@@ -63,20 +64,15 @@ pub(in crate::check) fn check(artifact: &Artifact, faults: &mut Vec<Fault>) -> V
             continue;
         }
         let mut relocations = file.dynamic_relocations().into_iter().flatten();
+        let needs = Needs::of(&artifact.data).unwrap_or_default();
         exports.push(Export {
             symbol: name.to_owned(),
             is_bound_by_name: relocations.any(|(_, it)| it.target() == RelocationTarget::Symbol(symbol.index())),
-            own_name: dynamic_strings(&file, elf::DT_SONAME).pop().unwrap_or_else(|| artifact.path.name().to_owned()),
-            needed: dynamic_strings(&file, elf::DT_NEEDED),
+            own_name: needs.soname.unwrap_or_else(|| artifact.path.name().to_owned()),
+            needed: needs.names,
         });
     }
     exports
-}
-
-fn dynamic_strings(file: &ElfFile64<'_, Endianness>, tag: elf::DynamicTag) -> Vec<String> {
-    let Ok(table) = file.elf_dynamic_table() else { return Vec::new() };
-    let strings = table.iter().filter(|entry| entry.tag == tag).filter_map(|entry| table.string(entry).ok());
-    strings.map(|string| String::from_utf8_lossy(string).into_owned()).collect()
 }
 
 fn flaw_in_segments(file: &ElfFile64<'_, Endianness>) -> Option<String> {

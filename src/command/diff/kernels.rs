@@ -5,13 +5,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    build::Kernel,
-    code::CodeChange,
-    figures::{FIGURES, figures},
-    findings::Change,
-    pairing,
-};
+use super::{build::Kernel, code::CodeChange, figures::Figure, findings::Change, pairing};
 use crate::{
     base::{demangle, words},
     check::{Fault, Rule},
@@ -39,19 +33,19 @@ pub struct KernelChange {
 }
 
 /// The figures that both sides state, and that differ.
-fn differences(old: &Usage, new: &Usage) -> impl Iterator<Item = (&'static str, u64, u64)> {
-    let both = FIGURES.into_iter().zip(figures(old)).zip(figures(new));
-    both.filter_map(|((name, old), new)| Some((name, old?, new?))).filter(|(_, old, new)| old != new)
+fn differences(old: &Usage, new: &Usage) -> impl Iterator<Item = (Figure, u64, u64)> {
+    let stated = Figure::ALL.into_iter().filter_map(|figure| Some((figure, figure.of(old)?, figure.of(new)?)));
+    stated.filter(|(_, old, new)| old != new)
 }
 
 /// A new compiler moves nearly every figure a little, so a finding shows only those that explain it.
-fn bears_on(rule: Rule, figure: &str, rose: bool) -> bool {
+fn bears_on(rule: Rule, figure: Figure, rose: bool) -> bool {
     match (rule, figure) {
-        (Rule::SpillNew | Rule::SpillGrew, "VGPR spills" | "SGPR spills" | "scratch")
-        | (Rule::ScratchGrew, "scratch" | "dynamic stack")
-        | (Rule::OccupancyFell, "occupancy" | "wave size")
+        (Rule::SpillNew | Rule::SpillGrew, Figure::VgprSpills | Figure::SgprSpills | Figure::Scratch)
+        | (Rule::ScratchGrew, Figure::Scratch | Figure::DynamicStack)
+        | (Rule::OccupancyFell, Figure::Occupancy | Figure::WaveSize)
         | (Rule::ResourcesChanged, _) => true,
-        (Rule::OccupancyFell, "VGPRs" | "AGPRs" | "SGPRs" | "LDS") => rose,
+        (Rule::OccupancyFell, Figure::Vgprs | Figure::Agprs | Figure::Sgprs | Figure::Lds) => rose,
         _ => false,
     }
 }
@@ -116,8 +110,8 @@ impl KernelChange {
     fn verdicts(&self) -> Vec<(Rule, u64, String)> {
         let differences: Vec<_> = differences(&self.old, &self.new).collect();
         let text = |rule| {
-            let shown = differences.iter().filter(|(name, old, new)| bears_on(rule, name, new > old));
-            words::join(shown.map(|(name, old, new)| format!("{name} {old} → {new}")))
+            let shown = differences.iter().filter(|(figure, old, new)| bears_on(rule, *figure, new > old));
+            words::join(shown.map(|(figure, old, new)| format!("{figure} {old} → {new}")))
         };
         let mut verdicts: Vec<_> =
             self.regressions().into_iter().map(|(rule, weight)| (rule, weight, text(rule))).collect();

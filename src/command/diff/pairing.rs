@@ -4,7 +4,10 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 
-use super::build::{File, Kernel};
+use super::{
+    build::{File, Kernel},
+    figures::Figure,
+};
 use crate::base::{
     demangle,
     stable::{stable_name, stable_path},
@@ -77,7 +80,7 @@ pub(super) fn files<'a>(old: &'a [File], new: &'a [File]) -> Paired<'a, File> {
 pub(super) fn kernels<'a>(old: &'a [Kernel], new: &'a [Kernel]) -> Paired<'a, Kernel> {
     let mut paired = Paired::none(old, new)
         .by(Ties::PairInOrder, |kernel| {
-            (stable_name(&kernel.name), &kernel.arguments, super::figures::figures(&kernel.usage))
+            (stable_name(&kernel.name), &kernel.arguments, Figure::ALL.map(|figure| figure.of(&kernel.usage)))
         })
         .by(Ties::PairInOrder, |kernel| (stable_name(&kernel.name), &kernel.arguments))
         .by(Ties::PairInOrder, |kernel| stable_name(&kernel.name));

@@ -17,9 +17,9 @@ pub use stream::{HostOnlyKernel, Inspector, Rest};
 use crate::{
     Artifact, Inputs, Result,
     base::{demangle, memo::ByName},
-    format::code_object::{Advice, CodeObject, Descriptor, Kernel, SymbolKind, Symbols},
+    format::code_object::{Advice, Descriptor, Kernel, SymbolKind},
     io::input::InputSummary,
-    model::artifact::{Bundle, Content, Entry, KernelFilter, Selection, Usage},
+    model::artifact::{Bundle, Content, Entry, EntryCode, KernelFilter, MachineCode, Selection, Usage},
     target::TargetId,
 };
 
@@ -197,6 +197,12 @@ impl InspectedEntry {
         filter: &KernelFilter,
         signatures: &Signatures,
     ) -> Result<Self> {
+        let locate = |error| bundle.locate_in_entry(entry, error);
+        let (code_object, bitcode) = match EntryCode::parse(bundle, entry, payload)? {
+            EntryCode::Machine(code) => (Some(InspectedObject::of(&code, filter, signatures).map_err(locate)?), None),
+            EntryCode::Bitcode(module) => (None, Some(InspectedModule::of(&module, filter).map_err(locate)?)),
+            EntryCode::Other(_) => (None, None),
+        };
         Ok(Self {
             path: artifact.path.to_string(),
             member: bundle.member.clone(),
@@ -206,9 +212,8 @@ impl InspectedEntry {
             offset: bundle.offset_of(entry),
             size: entry.size,
             content: Content::of(payload).name(),
-            code_object: entry
-                .with_code_object(bundle, payload, |object| InspectedObject::of(&object, filter, signatures))?,
-            bitcode: entry.with_bitcode(bundle, payload, |module| InspectedModule::of(&module, filter))?,
+            code_object,
+            bitcode,
         })
     }
 
@@ -229,17 +234,15 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl InspectedObject {
-    fn of(object: &CodeObject<'_>, filter: &KernelFilter, signatures: &Signatures) -> Result<Self> {
-        let (header, metadata, symbols) = (object.header(), object.metadata()?, object.symbols()?);
-        let mut metadata_notes = metadata.notes.iter();
+    fn of(code: &MachineCode<'_>, filter: &KernelFilter, signatures: &Signatures) -> Result<Self> {
+        let (MachineCode { object, metadata, symbols, .. }, header) = (code, code.object.header());
         let notes = object.notes()?.into_iter().map(|note| {
-            let keys = if note.is_metadata() { metadata_notes.next() } else { None };
             Ok(InspectedNote {
                 owner: text(note.owner),
                 kind: note.kind,
                 size: note.data.len() as u64,
                 description: note.description(),
-                metadata: keys.map(|keys| keys.decode(&["amdhsa.kernels"])).transpose()?,
+                metadata: note.keys().map(|keys| keys.decode(&["amdhsa.kernels"])).transpose()?,
             })
         });
         let variables = symbols
@@ -258,7 +261,7 @@ impl InspectedObject {
                 ),
             };
             let demangled = signatures.get(kernel.name, || demangle::signature(kernel.name).into_owned());
-            kernels.push(InspectedKernel::of(object, &symbols, kernel, demangled, Arc::clone(args))?);
+            kernels.push(InspectedKernel::of(code, kernel, demangled, Arc::clone(args))?);
         }
         Ok(Self {
             version: header.version(),
@@ -280,28 +283,19 @@ impl InspectedObject {
 }
 
 impl InspectedKernel {
-    fn of(
-        object: &CodeObject<'_>,
-        symbols: &Symbols<'_>,
-        kernel: &Kernel<'_>,
-        demangled: String,
-        args: Arguments,
-    ) -> Result<Self> {
-        let descriptor = object.descriptor(symbols, kernel);
+    fn of(code: &MachineCode<'_>, kernel: &Kernel<'_>, demangled: String, args: Arguments) -> Result<Self> {
+        let descriptor = code.descriptor(kernel);
         Ok(Self {
             name: kernel.name.to_owned(),
             demangled,
-            usage: Usage::of(object.header().processor(), kernel, descriptor.as_ref()),
-            advice: object
-                .header()
-                .processor()
-                .zip(descriptor)
-                .and_then(|(processor, it)| Advice::of(processor, kernel, &it)),
-            code_size: symbols.entry_point(kernel).map(|function| function.size),
+            usage: Usage::of(code.processor(), kernel, descriptor.as_ref()),
+            advice: code.processor().zip(descriptor).and_then(|(processor, it)| Advice::of(processor, kernel, &it)),
+            code_size: code.symbols.entry_point(kernel).map(|function| function.size),
             metadata: kernel.keys.decode(&[".args"])?,
             args,
             host: None,
-            descriptor: descriptor.map(|descriptor| InspectedDescriptor::of(&descriptor, object.header().relocatable)),
+            descriptor: descriptor
+                .map(|descriptor| InspectedDescriptor::of(&descriptor, code.object.header().relocatable)),
         })
     }
 }

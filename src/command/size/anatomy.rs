@@ -38,15 +38,16 @@ fn fit<T>(parts: &mut [(T, u64)], mut left: u64) -> u64 {
 
 impl<'a> Anatomy<'a> {
     pub fn of(bundle: &Bundle, entry: &Entry, payload: &'a [u8]) -> Result<Self> {
-        let other = || {
-            let kind = match Content::of(payload) {
-                Content::Bitcode => "bitcode",
-                Content::SpirV => "spir-v",
-                _ => "other",
-            };
-            Self { kinds: vec![(kind, payload.len() as u64)], kernels: Vec::new() }
+        let kind = match Content::of(payload) {
+            Content::CodeObject(_) => {
+                let anatomy = CodeObject::parse(payload).and_then(|object| Self::of_object(&object));
+                return anatomy.map_err(|error| bundle.locate_in_entry(entry, error));
+            }
+            Content::Bitcode => "bitcode",
+            Content::SpirV => "spir-v",
+            _ => "other",
         };
-        Ok(entry.with_code_object(bundle, payload, |object| Self::of_object(&object))?.unwrap_or_else(other))
+        Ok(Self { kinds: vec![(kind, payload.len() as u64)], kernels: Vec::new() })
     }
 
     fn of_object(object: &CodeObject<'a>) -> Result<Self> {

@@ -11,7 +11,7 @@ use crate::{Result, base::msgpack::Cursor};
 
 /// Every key of one metadata map, decoded on request.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Keys<'a>(&'a [u8]);
+pub struct Keys<'a>(pub(super) &'a [u8]);
 
 impl<'a> Keys<'a> {
     /// The value of one key, if it is text.

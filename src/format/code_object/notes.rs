@@ -5,7 +5,7 @@ use object::{
     read::elf::{FileHeader, NoteIterator, SectionHeader},
 };
 
-use super::{CodeObject, Elf, Metadata, damaged_elf};
+use super::{CodeObject, Elf, Keys, Metadata, damaged_elf};
 use crate::{
     Error, Result,
     base::bytes::{self, Reader},
@@ -23,11 +23,16 @@ pub struct Note<'a> {
     pub data: &'a [u8],
 }
 
-impl Note<'_> {
+impl<'a> Note<'a> {
     /// Whether this holds MessagePack metadata.
     #[doc(alias = "NT_AMDGPU_METADATA")]
     pub fn is_metadata(&self) -> bool {
         (self.owner, self.kind) == (b"AMDGPU", 32)
+    }
+
+    /// Its top-level keys, if it holds metadata.
+    pub fn keys(&self) -> Option<Keys<'a>> {
+        self.is_metadata().then_some(Keys(self.data))
     }
 
     /// What the note holds, if it is a known one.

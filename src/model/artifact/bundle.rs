@@ -5,15 +5,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Content, Entry, KpackObject, KpackStorage};
+use super::{Entry, KpackObject, KpackStorage};
 use crate::{
     Blob, Error, MemoryBudget, Result,
     base::limits,
-    format::{
-        bitcode::{self, Module},
-        bundle::compressed::{self, Compressed, HashCheck},
-        code_object::CodeObject,
-    },
+    format::bundle::compressed::{self, Compressed, HashCheck},
 };
 
 /// The format that groups a bundle's entries.
@@ -223,30 +219,5 @@ impl Contents<'_> {
             return packed.payload(&self.bundle.entries, entry);
         }
         self.data.slice(entry.offset, entry.size, "the payload").map_err(|error| self.bundle.locate(error))
-    }
-}
-
-impl Entry {
-    /// Calls `read` on the bitcode in `payload`, if it is that, and places any error in this entry of `bundle`.
-    pub fn with_bitcode<'p, T>(
-        &self,
-        bundle: &Bundle,
-        payload: &'p [u8],
-        read: impl FnOnce(Module<'p>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let result = bitcode::is_bitcode(payload).then(|| Module::parse(payload).and_then(read));
-        result.transpose().map_err(|error| bundle.locate_in_entry(self, error))
-    }
-
-    /// Calls `read` on the code object in `payload`, if it is one, and places any error in this entry of `bundle`.
-    pub fn with_code_object<'p, T>(
-        &self,
-        bundle: &Bundle,
-        payload: &'p [u8],
-        read: impl FnOnce(CodeObject<'p>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let is_code_object = matches!(Content::of(payload), Content::CodeObject(_));
-        let result = is_code_object.then(|| CodeObject::parse(payload).and_then(read));
-        result.transpose().map_err(|error| bundle.locate_in_entry(self, error))
     }
 }
