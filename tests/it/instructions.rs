@@ -76,7 +76,14 @@ fn each_fault_is_found_and_nothing_else() {
 
 #[test]
 fn what_only_looks_like_a_fault_passes_and_is_checked_whole() {
-    for file in ["sound-widened", "sound-undefined-mask", "sound-other-pointer", "sound-unreachable", "sound-halves"] {
+    for file in [
+        "sound-widened",
+        "sound-undefined-mask",
+        "sound-scaled",
+        "sound-other-pointer",
+        "sound-unreachable",
+        "sound-halves",
+    ] {
         let report = gfxbin(&format!("validate code/{file}.hsaco --deny warnings --format json")).exits(0).json();
         assert_eq!(report["summary"]["unchecked"], json!([]), "{file}");
     }

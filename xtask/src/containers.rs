@@ -24,6 +24,7 @@ pub fn check(mut bitcode: Vec<PathBuf>) -> Result<()> {
     let shell = project::shell_in(&scratch)?;
     let sources = project::testdata("src/containers");
     openmp(&shell, &sources.join("openmp.c"))?;
+    gcc(&shell, &sources.join("gcc.c"))?;
     for path in &mut bitcode {
         *path = std::path::absolute(&path)?;
     }
@@ -72,6 +73,16 @@ fn openmp(shell: &Shell, source: &Path) -> Result<()> {
     clang().args(narrow).args(renamed).arg(source).run()?;
     clang().args(["merged.o", "narrow.o", "-o", "program"]).run()?;
     finds(shell, "program", &[Rule::BadEntry]).context("linked for a target that was not compiled")?;
+    Ok(())
+}
+
+/// GCC has a back end, and a way to pass arguments, of its own.
+fn gcc(shell: &Shell, source: &Path) -> Result<()> {
+    let offload = ["-foffload=amdgcn-amdhsa", "-foffload-options=amdgcn-amdhsa=-march=gfx906"];
+    cmd!(shell, "gcc-12 -O2 -no-pie -fopenmp {offload...} {source} -o program").quiet().run()?;
+    let summary = finds(shell, "program", &[]).context("GCC's OpenMP")?;
+    ensure!(summary.kernels > 0 && summary.instructions > 0, "{summary:?}");
+    println!("OpenMP by GCC: {} kernels pass", summary.kernels);
     Ok(())
 }
 

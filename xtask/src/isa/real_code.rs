@@ -87,6 +87,11 @@ fn read_object(
             for line in Listing::new(function).lines {
                 let rest = function.code_at(line.address);
                 let size = line.instruction.map_or(rest.len().min(20), |instruction| instruction.size());
+                // LLVM is shown only the bytes that were listed, so it cannot tell that they begin a longer instruction.
+                if line.instruction.is_some() && function.decoder.decode(rest).map(|whole| whole.size()) != Some(size) {
+                    problems
+                        .push(format!("{name}: the instruction at {:#x} is listed with {size} bytes", line.address));
+                }
                 words.insert(Word::default().with_bytes(0, &rest[..size]));
                 instructions += 1;
                 if dumps && let Some(instruction) = line.instruction {
