@@ -196,6 +196,12 @@ fn types_are_read_though_clang_15_for_windows_writes_a_faulty_line_table() {
 }
 
 #[test]
+fn an_instance_that_is_only_a_prologue_is_no_twin() {
+    let answer = validate("hollow.so", 0);
+    assert_eq!((&answer["findings"], &answer["summary"]["registered_kernels"]), (&json!([]), &json!(1)));
+}
+
+#[test]
 fn a_library_with_no_section_table_is_checked_all_the_same() {
     type Header = FileHeader64<LittleEndian>;
     let without_sections = |name: &str| {

@@ -87,8 +87,16 @@ fn nearest_twin<'a>(
     let Some(&(_, best)) = present.peek() else { return Twin::None };
     let mut nearest = present.take_while(|(_, likeness)| *likeness == best);
     nearest
-        .find(|(kernel, _)| code.does_work(program, kernel))
+        .find(|(kernel, _)| code.does_work(program, kernel) && !is_only_a_prologue(program, kernel))
         .map_or(Twin::Hollow, |(kernel, _)| Twin::Real(kernel.name))
+}
+
+/// Whether the compiler took the body for unreachable. The prologue that it leaves may prefetch, which looks like work.
+fn is_only_a_prologue(program: Option<&Program<'_>>, kernel: &Kernel<'_>) -> bool {
+    const MAX_PROLOGUE: usize = 64;
+    let Some(code) = program.and_then(|program| program.kernel(kernel).ok()) else { return false };
+    let is_short = matches!(&code.functions[..], [only] if only.code.len() <= MAX_PROLOGUE);
+    is_short && !code.ends() && code.unfollowed == 0 && code.unknown_words() == 0
 }
 
 fn mismatch(device: &MachineCode<'_>, template: &str, difference: &Difference) -> Fault {
