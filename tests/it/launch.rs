@@ -196,9 +196,10 @@ fn types_are_read_though_clang_15_for_windows_writes_a_faulty_line_table() {
 }
 
 #[test]
-fn an_instance_that_is_only_a_prologue_is_no_twin() {
+fn a_bare_prologue_is_no_twin_and_an_empty_placeholder_is_only_warned_of() {
     let answer = validate("hollow.so", 0);
-    assert_eq!((&answer["findings"], &answer["summary"]["registered_kernels"]), (&json!([]), &json!(1)));
+    assert_eq!(rules(&answer), ["kernel-missing"]);
+    assert_eq!(answer["findings"][0]["kernels"], json!(["_Z6reduceILi64EEvPi"]));
 }
 
 #[test]

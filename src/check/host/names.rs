@@ -9,7 +9,10 @@ use super::{
     twin::{Difference, Twins},
 };
 use crate::{
-    analysis::{isa::Program, launch::RegisteredVariable},
+    analysis::{
+        isa::{Body, KernelCode, Program},
+        launch::RegisteredVariable,
+    },
     base::demangle,
     check::{Fault, Rule},
     format::code_object::Kernel,
@@ -38,7 +41,7 @@ pub(super) fn check_absent_kernels(
         .filter(|name| can_tell && !registered.contains(name));
     let twins = Twins::among(spare);
 
-    let mut programs = BTreeMap::new();
+    let mut programs = Programs::default();
     for &name in absent {
         let template = demangle::template(name);
         let (having, lacking): (Vec<_>, Vec<_>) = targets.iter().partition(|it| it.kernel(name).is_some());
@@ -49,9 +52,13 @@ pub(super) fn check_absent_kernels(
         let mut differences = BTreeMap::new();
         for target @ Target { device, .. } in lacking {
             let present = candidates.iter().filter_map(|(twin, likeness)| Some((target.kernel(twin)?, *likeness)));
-            let program = programs.entry(std::ptr::from_ref(*device)).or_insert_with(|| device.program().ok());
-            let fault = match nearest_twin(device, program.as_ref(), present) {
-                Twin::Real(twin) => mismatch(
+            let twin = match nearest_twin(device, programs.of(device), present) {
+                // A placeholder for a kernel that works elsewhere shows that the program means not to launch it here.
+                Twin::Empty(_) if having.iter().any(|it| programs.body(it, name) == Some(Body::Works)) => Twin::None,
+                twin => twin,
+            };
+            let fault = match twin {
+                Twin::Real(twin) | Twin::Empty(twin) => mismatch(
                     device,
                     &template,
                     differences.entry(twin).or_insert_with(|| Difference::between(name, twin)),
@@ -69,11 +76,27 @@ pub(super) fn check_absent_kernels(
     }
 }
 
+/// The code of each target, read when it is first asked for.
+#[derive(Default)]
+struct Programs<'a>(BTreeMap<*const MachineCode<'a>, Option<Program<'a>>>);
+
+impl<'a> Programs<'a> {
+    fn of(&mut self, device: &'a MachineCode<'a>) -> Option<&Program<'a>> {
+        self.0.entry(std::ptr::from_ref(device)).or_insert_with(|| device.program().ok()).as_ref()
+    }
+
+    fn body(&mut self, target: &Target<'a>, name: &str) -> Option<Body> {
+        self.of(target.device)?.kernel(target.kernel(name)?).ok()?.body()
+    }
+}
+
 /// What a target has in place of a registered kernel.
 enum Twin<'a> {
     None,
     /// An instance that does no work.
     Hollow,
+    /// An instance whose body is `{}`.
+    Empty(&'a str),
     Real(&'a str),
 }
 
@@ -85,16 +108,27 @@ fn nearest_twin<'a>(
 ) -> Twin<'a> {
     let mut present = present.peekable();
     let Some(&(_, best)) = present.peek() else { return Twin::None };
-    let mut nearest = present.take_while(|(_, likeness)| *likeness == best);
-    nearest
-        .find(|(kernel, _)| code.does_work(program, kernel) && !is_only_a_prologue(program, kernel))
-        .map_or(Twin::Hollow, |(kernel, _)| Twin::Real(kernel.name))
+    let mut found = Twin::Hollow;
+    for (kernel, _) in present.take_while(|(_, likeness)| *likeness == best) {
+        if !code.does_work(program, kernel) {
+            continue;
+        }
+        match program.and_then(|program| program.kernel(kernel).ok()) {
+            Some(code) if is_only_a_prologue(&code) => {}
+            Some(code) if code.body() == Some(Body::Empty) => {
+                if matches!(found, Twin::Hollow) {
+                    found = Twin::Empty(kernel.name);
+                }
+            }
+            _ => return Twin::Real(kernel.name),
+        }
+    }
+    found
 }
 
 /// Whether the compiler took the body for unreachable. The prologue that it leaves may prefetch, which looks like work.
-fn is_only_a_prologue(program: Option<&Program<'_>>, kernel: &Kernel<'_>) -> bool {
+fn is_only_a_prologue(code: &KernelCode<'_>) -> bool {
     const MAX_PROLOGUE: usize = 64;
-    let Some(code) = program.and_then(|program| program.kernel(kernel).ok()) else { return false };
     let is_short = matches!(&code.functions[..], [only] if only.code.len() <= MAX_PROLOGUE);
     is_short && !code.ends() && code.unfollowed == 0 && code.unknown_words() == 0
 }

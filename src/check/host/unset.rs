@@ -37,7 +37,7 @@ pub(super) fn check(modules: &[&HostModule<'_>], targets: &[Target<'_>], checked
                         short_arguments(host, kernel).filter_map(|short| short.fault(&used, host, device, kernel));
                     checked.faults.extend(faults);
                 }
-                Err(reason) => checked.summary.leave_unchecked("kernel's use of its arguments", &reason, 1),
+                Err(reason) => checked.summary.leave_unchecked("argument list", &reason, 1),
             }
         }
     }
