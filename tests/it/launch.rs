@@ -168,6 +168,10 @@ fn the_neighbours_in_a_frame_bound_an_argument_and_those_that_had_its_place_do_n
         let blamed: String = findings.iter().map(|finding| finding["kernels"].to_string()).collect();
         for kind in ["chosen", "crowded", "looped", "sparse"] {
             for side in ["host", "device"] {
+                // In unoptimized code, what lies past a wide gap may be another object.
+                if (side, kind) == ("host", "sparse") && name.contains("unoptimized") {
+                    continue;
+                }
                 let kernel = format!("_ZN{}{side}{}{kind}", side.len(), kind.len());
                 assert!(blamed.contains(&kernel), "{name}: {kernel}: {blamed}");
             }

@@ -92,6 +92,15 @@ void with_its_member(long long* out) {
     holed<<<1, 64>>>((value.out = out + 1, value), value.last);
 }
 
+// Unoptimized code leaves a copy of the empty argument above the next, and never reads it.
+struct Empty {};
+struct Copied {
+    long long first, last;
+    BOTH Copied(const Copied& other) : first(other.first), last(other.last) {}
+};
+__global__ void after_empty(Empty, Copied) {}
+void launch_after_empty(Empty& empty, Copied& copied) { after_empty<<<1, 64>>>(empty, copied); }
+
 // The launcher ends with a jump to the stub, whose frame then lies over the registers that it had saved.
 struct alignas(16) Tag {};
 struct Pair { int first, second; };

@@ -154,8 +154,11 @@ impl Object<'_> {
         let last_use = uses.map(|(_, time)| *time).max().unwrap_or(0);
         let since = last_use.max(if self.is_outgoing { self.setup.last_call_time } else { self.setup.start_time });
         let is_current = |cell: &&&Cell| cell.time >= since || self.is_constructed(cell);
-        // Unoptimized code sets flags for cleaning up that it never reads.
-        let may_be_flag = |cell: &Cell| cell.address > self.start && cell.width == 1 && cell.value.constant().is_some();
+        // Unoptimized code sets flags for cleaning up, and copies empty arguments, and reads neither.
+        let may_be_flag = |cell: &Cell| {
+            let may_be_empty = self.setup.is_unoptimized && cell.how == Stored::Alone;
+            cell.address > self.start && cell.width == 1 && (may_be_empty || cell.value.constant().is_some())
+        };
         let last = inside.iter().filter(is_current).rfind(|cell| cell.how != Stored::Pushed && !may_be_flag(cell));
         // One store may clear two small neighbours.
         let end =
@@ -229,6 +232,10 @@ impl Object<'_> {
     /// Whether the launch copied these bytes here, and to no place before this in any argument. Empty and aligned
     /// members leave wide gaps, but a temporary would have given its bytes to an argument.
     fn is_only_copy(&self, cell: &Cell) -> bool {
+        // Unoptimized code copies an empty argument to a temporary, and passes nothing of it.
+        if self.setup.is_unoptimized {
+            return false;
+        }
         let Some(source) = cell.source().filter(|_| !self.is_outgoing && cell.time > self.setup.start_time) else {
             return false;
         };
