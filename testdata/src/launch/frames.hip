@@ -93,7 +93,7 @@ void with_its_member(long long* out) {
 }
 
 // Unoptimized code leaves a copy of the empty argument above the next, and never reads it.
-struct Empty {};
+struct Empty { struct {} nothing; };
 struct Copied {
     long long first, last;
     BOTH Copied(const Copied& other) : first(other.first), last(other.last) {}

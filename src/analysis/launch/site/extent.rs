@@ -216,7 +216,7 @@ impl Object<'_> {
         // Unoptimized code spills what it never reloads, just above the arguments that it passes on the stack.
         let most_alignment = if self.is_outgoing { cell.width.into() } else { MAX_ALIGNMENT };
         let alignment = most_alignment.min(1 << (cell.address - self.start).trailing_zeros().min(32));
-        let may_be_spill = self.is_outgoing && cell.value.on_stack().is_some();
+        let may_be_spill = self.is_outgoing && (self.setup.is_unoptimized || cell.value.on_stack().is_some());
         let own = cell.address..self.limit;
         // Constants go straight to their place, unless it is among the stack arguments.
         let is_direct = cell.value.constant().is_some() && !self.setup.calls_stub;
@@ -269,9 +269,13 @@ impl Object<'_> {
 
     /// The caller stores a stack argument just before the call, and all of it.
     fn size_among_stack_arguments(&self) -> SizeRange {
-        // What has been read since it was stored is a spill that lies above them.
+        // What the caller has read since it was stored is a spill that lies above them. The stub may read anything.
+        let is_spill = |cell: &Cell| {
+            let bytes = cell.address..cell.end();
+            cell.read && self.setup.uses.iter().any(|(address, time)| bytes.contains(address) && *time > cell.time)
+        };
         let run = self.run(self.setup.last_call_time, 1);
-        let spill = run.iter().skip(1).position(|cell| cell.read).map_or(run.len(), |index| index + 1);
+        let spill = run.iter().skip(1).position(is_spill).map_or(run.len(), |index| index + 1);
         let run = run.get(..spill).unwrap_or_default();
         let (Some(first), length) = (run.first(), self.length(run)) else { return SizeRange::ANY };
         let is_one_copy = |cell: &Cell| {
