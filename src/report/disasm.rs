@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Medium, Page, describe_not_decoded, describe_other_inputs, json, printable, usage};
 use crate::{
-    analysis::isa::{Class, Instruction, TextBuffer},
+    analysis::isa::{Block, Class, Instruction, TextBuffer},
     base::words,
     command::disasm::{Disassembly, FunctionListing, Row},
 };
@@ -85,6 +85,7 @@ fn cluster(function: &FunctionListing<'_>) -> (String, Vec<(String, Vec<usize>)>
     (quoted(&printable(&format!("{} on {}", words::elide(&function.demangled, 200), function.target))), blocks)
 }
 
+#[inline(never)]
 fn listing(function: &FunctionListing<'_>, color: bool) -> TextBuffer {
     let mut text = TextBuffer::with_capacity(1024 + 80 * function.row_count());
     let (bold, dim) = if color { (Style::new().bold(), Style::new().dimmed()) } else { Default::default() };
@@ -105,20 +106,14 @@ fn listing(function: &FunctionListing<'_>, color: bool) -> TextBuffer {
     text
 }
 
+/// What few rows have is written out of line, which leaves this loop its registers.
 #[inline(always)]
 fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, color: bool, text: &mut TextBuffer) {
     if row.starts_block && (row.block.is_target || row.block.starts_loop) {
-        text.push_str(".L");
-        text.push_address(row.line.address);
-        text.push(b':');
-        if row.block.loop_depth > 0 {
-            let place = if row.block.starts_loop { "loop" } else { "in a loop" };
-            _ = write!(text, "  ; {place}, depth {}", row.block.loop_depth);
-        }
-        text.push(b'\n');
+        write_label(row.block, text);
     }
     if let Some(source) = row.source {
-        _ = writeln!(text, "    ; {}", printable(source));
+        write_source(source, text);
     }
     let start = text.len();
     text.push_str("    ");
@@ -130,17 +125,44 @@ fn write_row(function: &FunctionListing<'_>, row: &Row<'_>, peak: Option<u32>, c
     text.push_padded(&[b' '; COMMENT_COLUMN], COMMENT_COLUMN.saturating_sub(width).max(1));
     text.push_str("; ");
     text.push_address(row.line.address);
-    if let Some(count) = row.live_vgprs {
-        _ = write!(text, " {count:3} live{}", if peak == Some(count) { " (peak)" } else { "" });
-    }
-    if let Some(note) = row.note {
-        text.push_str("  ");
-        text.push_str(&printable(note));
+    if row.live_vgprs.is_some() || row.note.is_some() {
+        write_remarks(row.live_vgprs, peak, row.note, text);
     }
     text.push(b'\n');
 }
 
+#[inline(never)]
+fn write_label(block: &Block, text: &mut TextBuffer) {
+    text.push_str(".L");
+    text.push_address(block.address);
+    text.push(b':');
+    if block.loop_depth > 0 {
+        text.push_str(if block.starts_loop { "  ; loop, depth " } else { "  ; in a loop, depth " });
+        text.push_decimal(block.loop_depth.into());
+    }
+    text.push(b'\n');
+}
+
+#[inline(never)]
+fn write_source(source: &str, text: &mut TextBuffer) {
+    text.push_str("    ; ");
+    text.push_str(&printable(source));
+    text.push(b'\n');
+}
+
+#[inline(never)]
+fn write_remarks(live_vgprs: Option<u32>, peak: Option<u32>, note: Option<&str>, text: &mut TextBuffer) {
+    if let Some(count) = live_vgprs {
+        _ = write!(text, " {count:3} live{}", if peak == Some(count) { " (peak)" } else { "" });
+    }
+    if let Some(note) = note {
+        text.push_str("  ");
+        text.push_str(&printable(note));
+    }
+}
+
 /// Colours the mnemonic that starts at `start`.
+#[inline(never)]
 fn paint(instruction: &Instruction, text: &mut TextBuffer, start: usize) {
     let style = match instruction.class() {
         Class::Vector => return,

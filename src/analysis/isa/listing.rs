@@ -24,7 +24,7 @@ pub struct Listing {
 impl Listing {
     /// Decodes from the first byte to the last. Data never swallows the start of a reachable instruction.
     pub fn new(function: &Function<'_>) -> Self {
-        let mut listing = Self { lines: Vec::with_capacity(function.code.len() / 5) };
+        let mut listing = Self { lines: Vec::with_capacity(function.code.len() / 4) };
         let (mut offset, mut banks) = (0, 0);
         while offset < function.code.len() {
             let address = function.address + offset as u64;
@@ -40,10 +40,9 @@ impl Listing {
     /// Returns its size.
     #[inline(always)]
     fn add(&mut self, address: u64, instruction: Instruction, banks: &mut u8) -> usize {
-        let before = *banks;
+        self.lines.push(Line { address, instruction: Some(instruction.with_vgpr_banks(*banks)) });
         // Compilers reset the banks before every branch, and LLVM's listing assumes so too.
-        *banks = if instruction.flow() == Flow::Next { instruction.sets_vgpr_banks().unwrap_or(before) } else { 0 };
-        self.lines.push(Line { address, instruction: Some(instruction.with_vgpr_banks(before)) });
+        *banks = if instruction.flow() == Flow::Next { instruction.sets_vgpr_banks().unwrap_or(*banks) } else { 0 };
         instruction.size()
     }
 

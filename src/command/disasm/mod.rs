@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// The code that is decoded at a time, in parallel.
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 1 << 19;
 
 /// What to work out besides the instructions.
 #[derive(Debug, Clone, Copy, Default)]

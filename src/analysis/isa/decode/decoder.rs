@@ -18,18 +18,19 @@ use super::{
 const PREFIXES: usize = 1 << (32 - PREFIX_SHIFT);
 const MAX_COLUMNS: usize = 32;
 
-/// An instruction's size, and which of its opcode's forms it has. From these it is quick to decode again.
+/// An instruction's form and size, from which it is quick to decode again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Mark(u8);
+pub(crate) struct Mark(u16);
 
 impl Mark {
     pub const NONE: Self = Self(0);
-    /// Reached, with no more known.
-    pub const UNKNOWN: Self = Self(u8::MAX);
+    /// No instruction.
+    pub const UNKNOWN: Self = Self(u16::MAX);
 
     #[inline]
+    #[expect(clippy::cast_possible_truncation, reason = "an instruction has at most five dwords")]
     pub fn new(form: &Form, size: usize) -> Self {
-        u8::try_from((form.position << 3) | (size / 4)).map_or(Self::UNKNOWN, Self)
+        Self((form.index << 3) | (size / 4) as u16)
     }
 }
 
@@ -83,7 +84,7 @@ impl Decoder {
     }
 
     #[inline(always)]
-    fn candidates(&self, word: &Word) -> &'static [Form] {
+    fn candidates(&self, word: &Word) -> &'static [&'static Form] {
         let first = first_dword(word.head());
         self.encoding(first).opcode(first, self.table).map_or(&[], |opcode| opcode.forms)
     }
@@ -103,7 +104,7 @@ impl Decoder {
     pub fn decode(&self, code: &[u8]) -> Option<Instruction> {
         let word = Word::new(code);
         let head = word.head();
-        for form in self.candidates(&word) {
+        for &form in self.candidates(&word) {
             if head & form.shape.fixed == form.value
                 && let Some(size) = size_if_valid(form, &word)
             {
@@ -116,12 +117,8 @@ impl Decoder {
     /// The instruction in `bytes`, from what decoding them found before. `None` if `mark` does not tell.
     #[inline(always)]
     pub(crate) fn decode_again(&self, bytes: &[u8; 32], mark: Mark) -> Option<Instruction> {
-        if mark == Mark::NONE || mark == Mark::UNKNOWN {
-            return None;
-        }
-        let word = Word::whole(bytes);
-        let form = self.candidates(&word).get(usize::from(mark.0 >> 3))?;
-        Some(Instruction { form, word, size: (mark.0 & 7) * 4, banks: 0 })
+        let form = self.table.known_form(mark.0 >> 3).filter(|_| mark != Mark::NONE)?;
+        Some(Instruction { form, word: Word::whole(bytes), size: (mark.0 & 7) as u8 * 4, banks: 0 })
     }
 
     /// Whether the tables give this processor the very form that another's instruction has.

@@ -27,7 +27,7 @@ pub(super) struct Encoding {
 /// The forms that one opcode may have.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Opcode {
-    pub forms: &'static [Form],
+    pub forms: &'static [&'static Form],
     /// Those of them that have a footprint, shortest and so commonest first.
     pub plain: &'static [Plain],
 }
@@ -69,15 +69,12 @@ impl Encoding {
     #[cold]
     fn read_opcode(&self, key: u32, table: &Table) -> Opcode {
         let rows = self.rows.iter().filter(|row| self.key(first_dword(row.value)) == key);
-        let mut forms: Vec<Form> = rows.filter_map(|row| table.form(row)).collect();
+        let mut forms: Vec<&Form> = rows.filter_map(|row| table.form(row)).collect();
         // Where two forms match, the one that fixes more bits is the special case.
         forms.sort_by_key(|form| (form.shape.is_fallback, form.shape.fixed.count_zeros()));
-        for (position, form) in forms.iter_mut().enumerate() {
-            form.position = position;
-        }
         let forms = &*forms.leak();
         let mut plain: Vec<Plain> = Vec::new();
-        for (position, form) in forms.iter().enumerate() {
+        for (position, &form) in forms.iter().enumerate() {
             let is_tried_first = |special: &Form| {
                 special.shape.size <= form.shape.size && plain.iter().any(|it| std::ptr::eq(it.form, special))
             };

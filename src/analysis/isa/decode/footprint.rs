@@ -2,7 +2,7 @@
 //!
 //! `validate` reads tens of millions of instructions, and of most it needs no more than this.
 
-use wide::{bytemuck, i16x8, u64x2};
+use wide::{i16x8, u64x2};
 
 use super::{
     meanings::{INVALID, Meanings, SgprSet},
@@ -23,8 +23,7 @@ impl Lookup {
 
     #[inline(always)]
     fn read(&self, bytes: &[u8; 32]) -> (i16x8, u64x2) {
-        let (ends, sgprs) = self.meanings.of(self.index, bytes);
-        (bytemuck::cast([bytemuck::cast::<_, u64>(ends), 0]), u64x2::from_array(sgprs))
+        self.meanings.of(self.index, bytes)
     }
 }
 

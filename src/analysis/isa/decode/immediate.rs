@@ -188,18 +188,23 @@ fn write_counters(counters: &[(&str, Bits)], strict: bool, word: &Word, out: &mu
     if strict && counters.iter().fold(u128::from(whole), |rest, (_, bits)| rest & !bits.mask()) != 0 {
         return out.push_hex(whole.into());
     }
-    let waits = |bits: &Bits| bits.read(word).count_ones() < bits.length();
-    let show_all = !counters.iter().any(|(_, bits)| waits(bits));
     let start = out.len();
-    for (name, bits) in counters {
-        if show_all || waits(bits) {
-            if out.len() > start {
-                out.push(b' ');
+    // If none waits, all are shown.
+    for shows_all in [false, true] {
+        for (name, bits) in counters {
+            let count = bits.read(word);
+            if shows_all || count.count_ones() < bits.length() {
+                if out.len() > start {
+                    out.push(b' ');
+                }
+                out.push_str(name);
+                out.push(b'(');
+                out.push_decimal(count.cast_signed());
+                out.push(b')');
             }
-            out.push_str(name);
-            out.push(b'(');
-            out.push_decimal(bits.read(word).cast_signed());
-            out.push(b')');
+        }
+        if out.len() > start {
+            return;
         }
     }
 }

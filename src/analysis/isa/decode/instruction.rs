@@ -134,7 +134,7 @@ impl Instruction {
     /// For `s_set_vgpr_msb`, the upper bits that it gives the VGPR numbers of later instructions.
     #[inline]
     pub fn sets_vgpr_banks(&self) -> Option<u8> {
-        if self.action() == Action::SetBanks { self.word.bytes().first().copied() } else { None }
+        if self.action() == Action::SetBanks { (self.word.head() & 0xff).try_into().ok() } else { None }
     }
 
     /// The same instruction, as it runs after an `s_set_vgpr_msb` that set `banks`.

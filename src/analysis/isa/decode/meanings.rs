@@ -1,5 +1,7 @@
 //! A table of the registers that each value of an operand's field names.
 
+use wide::{bytemuck, i16x8, u64x2};
+
 use super::{
     operand::{File, RegisterField, Value},
     word::Index,
@@ -57,8 +59,9 @@ impl Meanings {
     /// The `ends` and the SGPRs of the operand at `index` in `bytes`.
     #[inline(always)]
     #[expect(clippy::indexing_slicing, reason = "both indexes are reduced to their array's length")]
-    pub fn of(&self, index: Index, bytes: &[u8; 32]) -> ([i16; 4], SgprSet) {
+    pub fn of(&self, index: Index, bytes: &[u8; 32]) -> (i16x8, u64x2) {
         let ends = &self.ends[index.read(bytes)];
-        (*ends, self.sgprs[usize::from(ends[0].cast_unsigned()) % SGPR_CODES])
+        let sgprs = self.sgprs[usize::from(ends[0].cast_unsigned()) % SGPR_CODES];
+        (bytemuck::cast([bytemuck::cast::<_, u64>(*ends), 0]), u64x2::from_array(sgprs))
     }
 }

@@ -57,8 +57,8 @@ pub(crate) struct Form {
     /// The position of its table, and the processors there that have it.
     pub(super) family: usize,
     pub columns: u64,
-    /// Its position among the forms of its opcode.
-    pub(super) position: usize,
+    /// Its position in its table.
+    pub(super) index: u16,
     /// It writes memory that other waves can see.
     pub stores: bool,
     /// A trace must know more of it than the registers that it names.

@@ -64,7 +64,7 @@ pub(super) struct Table {
     scalars: Vec<Lazy<Scalars>>,
     parts: Vec<Lazy<Part>>,
     shapes: Vec<Lazy<Shape>>,
-    forms: Vec<&'static str>,
+    forms: Vec<Lazy<Form>>,
 }
 
 /// As much of a form as it takes to find it.
@@ -74,6 +74,7 @@ pub(super) struct Row {
     pub value: u128,
     pub fixed: u128,
     pub size: u8,
+    index: u16,
     shape: usize,
     columns: u64,
 }
@@ -101,7 +102,7 @@ impl Table {
             } else if let Some(shape) = numbered("shape ") {
                 table.shapes.push(Lazy::new(shape));
             } else if !line.starts_with("processors ") {
-                table.forms.push(line);
+                table.forms.push(Lazy::new(line));
             }
         }
         table
@@ -112,9 +113,9 @@ impl Table {
         let mut rows = Vec::new();
         for stored in (prefix & !OPERAND_BITS_IN_PREFIX..=prefix).filter(|stored| stored & !prefix == 0) {
             let [start, end] =
-                [stored, stored + 1].map(|bound| self.forms.partition_point(|line| prefix_of(line) < Some(bound)));
-            for line in self.forms.get(start..end).unwrap_or_default() {
-                let row = self.row(line, 1 << column);
+                [stored, stored + 1].map(|bound| self.forms.partition_point(|form| prefix_of(form.line) < Some(bound)));
+            for index in start..end {
+                let row = self.row(index, 1 << column);
                 rows.extend(row.filter(|row| prefix & first_dword(row.fixed) >> PREFIX_SHIFT == stored));
             }
         }
@@ -122,19 +123,29 @@ impl Table {
     }
 
     /// `None` too if none of the `wanted` columns has it.
-    fn row(&self, line: &'static str, wanted: u64) -> Option<Row> {
-        let (rest, columns) = last_word(line)?;
+    fn row(&self, index: usize, wanted: u64) -> Option<Row> {
+        let (rest, columns) = last_word(self.forms.get(index)?.line)?;
         let columns = u64::from_str_radix(columns, 16).ok().filter(|columns| columns & wanted != 0)?;
         let (rest, shape) = last_word(rest)?;
         let (mnemonic, value) = last_word(rest)?;
         let shape: usize = shape.parse().ok()?;
         let mut words = self.shapes.get(shape)?.line.split_ascii_whitespace();
         let (size, fixed) = (words.next()?.parse().ok()?, hex(words.next()?)?);
-        Some(Row { mnemonic, value: hex(value)?, fixed, size, shape, columns })
+        Some(Row { index: index.try_into().ok()?, mnemonic, value: hex(value)?, fixed, size, shape, columns })
     }
 
-    pub fn form(&self, row: &Row) -> Option<Form> {
-        let Row { mnemonic, value, columns, .. } = *row;
+    pub fn form(&self, row: &Row) -> Option<&'static Form> {
+        self.forms.get(usize::from(row.index))?.get(|_| self.read_form(row))
+    }
+
+    /// The form at this position, if it has been read.
+    #[inline(always)]
+    pub fn known_form(&self, index: u16) -> Option<&'static Form> {
+        *self.forms.get(usize::from(index))?.value.get()?
+    }
+
+    fn read_form(&self, row: &Row) -> Option<Form> {
+        let Row { index, mnemonic, value, columns, .. } = *row;
         let shape = self.shapes.get(row.shape)?.get(|line| self.shape(line))?;
         let (class, action) = (Class::of(mnemonic), Action::of(mnemonic));
         Some(Form {
@@ -144,7 +155,7 @@ impl Table {
             shape,
             family: self.family,
             columns,
-            position: 0,
+            index,
             stores: shape.effects.stores && matches!(class, Class::Memory | Class::ScalarMemory),
             class,
             flow: Flow::of(mnemonic),
@@ -323,7 +334,8 @@ mod tests {
     #[test]
     fn every_form_is_read_and_is_found_by_its_prefix() {
         for table in (0..TABLES.len()).map(|family| Table::of(family).unwrap()) {
-            let rows: Vec<Row> = table.forms.iter().map(|line| table.row(line, u64::MAX).unwrap()).collect();
+            let rows: Vec<Row> = (0..table.forms.len()).map(|index| table.row(index, u64::MAX).unwrap()).collect();
+            assert!(rows.len() < 1 << 13, "a mark has 13 bits for the form");
             assert!(rows.is_sorted_by_key(|row| first_dword(row.value) >> PREFIX_SHIFT));
             for row in &rows {
                 assert_eq!(table.form(row).unwrap().shape.fixed, row.fixed);
