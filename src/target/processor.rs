@@ -158,6 +158,8 @@ pub struct Processor {
     pub sramecc_is_on: bool,
     /// The first of the processors that have the same instructions, though perhaps not as many registers.
     pub instruction_set: &'static str,
+    /// The processor whose instruction tables serve it: itself, unless LLVM has dropped it.
+    pub decoded_as: &'static str,
     /// Whether its user SGPRs must be padded, so that code for a processor which does not pad them is unsafe on it.
     pub pads_user_sgprs: bool,
     /// The releases whose runtime knows it. The others drop such a GPU without a word.

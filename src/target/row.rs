@@ -26,6 +26,7 @@ pub(super) const fn announced(machine: u8, name: &'static str) -> Processor {
         xnack: Xnack::Off,
         sramecc_is_on: false,
         instruction_set: name,
+        decoded_as: name,
         pads_user_sgprs: false,
         runtime: AFTER_7_0,
         generic_code: Support { confirmed: None, ..since(7, 0) },
@@ -76,6 +77,10 @@ impl Processor {
 
     pub(super) const fn like(self, instruction_set: &'static str) -> Self {
         Self { instruction_set, ..self }
+    }
+
+    pub(super) const fn decoded_as(self, decoded_as: &'static str) -> Self {
+        Self { decoded_as, ..self }
     }
 
     pub(super) const fn padded(self) -> Self {

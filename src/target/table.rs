@@ -141,8 +141,8 @@ pub(super) static PROCESSORS: &[Processor] = &[
         .with(XNACK)
         .under("gfx9-generic")
         .sold_as(&["Ryzen 3 4300G", "Ryzen 5 4600G", "Ryzen 7 4700G", "Ryzen 5 5600G", "Ryzen 7 5700G"]),
-    gpu(0x40, "gfx940", Gfx94x, CDNA).cdna("CDNA3", Xnack::ByProcess).rocm(BEFORE_MI300),
-    gpu(0x4b, "gfx941", Gfx94x, CDNA).cdna("CDNA3", Xnack::ByProcess).rocm(BEFORE_MI300),
+    gpu(0x40, "gfx940", Gfx94x, CDNA).cdna("CDNA3", Xnack::ByProcess).rocm(BEFORE_MI300).decoded_as("gfx942"),
+    gpu(0x4b, "gfx941", Gfx94x, CDNA).cdna("CDNA3", Xnack::ByProcess).rocm(BEFORE_MI300).decoded_as("gfx942"),
     gpu(0x4c, "gfx942", Gfx94x, CDNA)
         .cdna("CDNA3", Xnack::ByProcess)
         .rocm(since(5, 7))

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        isa::{Body, KernelCode, Program},
+        isa::{Body, Program},
         launch::RegisteredVariable,
     },
     base::demangle,
@@ -114,7 +114,6 @@ fn nearest_twin<'a>(
             continue;
         }
         match program.and_then(|program| program.kernel(kernel).ok()) {
-            Some(code) if is_only_a_prologue(&code) => {}
             Some(code) if code.body() == Some(Body::Empty) => {
                 if matches!(found, Twin::Hollow) {
                     found = Twin::Empty(kernel.name);
@@ -124,13 +123,6 @@ fn nearest_twin<'a>(
         }
     }
     found
-}
-
-/// Whether the compiler took the body for unreachable. The prologue that it leaves may prefetch, which looks like work.
-fn is_only_a_prologue(code: &KernelCode<'_>) -> bool {
-    const MAX_PROLOGUE: usize = 64;
-    let is_short = matches!(&code.functions[..], [only] if only.code.len() <= MAX_PROLOGUE);
-    is_short && !code.ends() && code.unfollowed == 0 && code.unknown_words() == 0
 }
 
 fn mismatch(device: &MachineCode<'_>, template: &str, difference: &Difference) -> Fault {

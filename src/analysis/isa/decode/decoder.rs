@@ -14,6 +14,7 @@ use super::{
     tables::TABLES,
     word::{PREFIX_SHIFT, Word, first_dword},
 };
+use crate::target::Processor;
 
 const PREFIXES: usize = 1 << (32 - PREFIX_SHIFT);
 const MAX_COLUMNS: usize = 32;
@@ -65,8 +66,7 @@ impl Decoder {
         static DECODERS: [[OnceLock<Box<Decoder>>; MAX_COLUMNS]; TABLES.len()] =
             [const { [const { OnceLock::new() }; MAX_COLUMNS] }; TABLES.len()];
 
-        // LLVM has dropped these two early steppings, which have the instructions of gfx942.
-        let processor = if matches!(processor, "gfx940" | "gfx941") { "gfx942" } else { processor };
+        let processor = Processor::named(processor).map_or(processor, |known| known.decoded_as);
         let (family, column) = table::find(processor, wave_size)?;
         let table = Table::of(family)?;
         Some(DECODERS.get(family)?.get(column)?.get_or_init(|| Self::for_column(table, column)))

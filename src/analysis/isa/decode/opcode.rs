@@ -21,7 +21,7 @@ pub enum Class {
     Wait,
     /// Branches, calls, traps and the end of the program.
     Control,
-    /// No-ops and scheduling hints.
+    /// No-ops, scheduling hints and vector prefetches.
     Hint,
     /// Graphics exports.
     Export,
@@ -44,6 +44,7 @@ impl Class {
             "scratch" => Self::Scratch,
             "ds" | "lds" => Self::Lds,
             "exp" | "export" => Self::Export,
+            _ if name.starts_with("prefetch") => Self::Hint,
             _ => Self::Memory,
         }
     }

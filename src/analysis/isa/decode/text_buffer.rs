@@ -50,6 +50,7 @@ impl TextBuffer {
         &self.0
     }
 
+    #[cfg(feature = "cli")]
     pub fn into_bytes(self) -> Vec<u8> {
         self.0
     }
@@ -64,6 +65,7 @@ impl TextBuffer {
         self.0.truncate(length);
     }
 
+    #[cfg(feature = "cli")]
     pub fn insert(&mut self, at: usize, text: &str) {
         self.0.splice(at..at, text.bytes());
     }
