@@ -41,6 +41,12 @@ fn the_processor_and_the_wave_size_decide_what_a_word_means() {
 }
 
 #[test]
+fn both_matrix_formats_decide_the_widths_of_a_scaled_product() {
+    let text = text("gfx1251", 32, &[0xcc3a_49a0, 0x0c00_0040, 0xcc33_2004, 0x1412_81c8]).unwrap();
+    assert!(text.contains("v[200:207], v[64:75]"), "{text}");
+}
+
+#[test]
 fn operands_say_what_is_read_and_written() {
     let instruction = Decoder::new("gfx906", 64).unwrap().decode(&bytes(&[0x7602_0605])).unwrap();
     assert_eq!((instruction.to_string().as_str(), instruction.class()), ("v_fmac_f32_e32 v1, s5, v3", Class::Vector));

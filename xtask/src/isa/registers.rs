@@ -71,6 +71,14 @@ pub fn part(subject: &mut Subject<'_>, key: &Key, memo: &mut Memo) -> Result<Opt
             steps.push((bit, other.code ^ base.code ^ hidden));
         }
     }
+    // One flip may leave a width as it is, as from one 6-bit matrix format to the other, so a modifier counts whole.
+    // Images have their own rule.
+    let is_image = subject.base.mnemonic().starts_with("image_");
+    for (other, bits) in subject.fields.iter().filter(|_| !is_image) {
+        if matches!(other, Key::Name(_)) && bits.iter().any(|bit| selectors.contains(bit)) {
+            selectors.extend(bits);
+        }
+    }
     selectors.extend(image_selectors(subject, key));
     selectors.sort_unstable();
     selectors.dedup();
