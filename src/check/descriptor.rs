@@ -22,7 +22,7 @@ pub(super) fn check(device: &MachineCode<'_>, faults: &mut Vec<Fault>) -> Result
     code.sort_by_key(|range| range.start);
     for kernel in &device.metadata.kernels {
         let Some(symbol) = kernel.symbol else { continue };
-        let Some(descriptor) = device.object.descriptor(&device.symbols, kernel) else {
+        let Some(descriptor) = device.descriptor(kernel) else {
             faults.push(device.kernel_fault(
                 kernel,
                 Rule::DescriptorMissing,

@@ -52,7 +52,7 @@ struct Used {
 
 impl Used {
     fn by(code: &KernelCode<'_>, device: &MachineCode<'_>, kernel: &Kernel<'_>) -> Self {
-        let descriptor = device.object.descriptor(&device.symbols, kernel);
+        let descriptor = device.descriptor(kernel);
         let pointer = descriptor.and_then(|it| u16::try_from(it.kernarg_pointer_sgpr()?).ok());
         let entry = code.functions.first().zip(pointer);
         Self {
